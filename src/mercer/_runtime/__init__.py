@@ -1,0 +1,1 @@
+"""Compilation, explicit vectors, raw memory and threads: all that mercer needs of the machine."""

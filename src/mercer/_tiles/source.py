@@ -1,0 +1,130 @@
+"""The Python face of a source of kernel values."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mercer._runtime import threads as threading
+from mercer._runtime.memory import CACHE_LINE, address
+from mercer._runtime.team import run_job
+from mercer._runtime.types import Array, Rows
+from mercer._tiles.sweep import SOURCE, TASK, grain_for, sweep
+
+_CHUNK_CYCLES = 3e4
+_BRIEF_CYCLES = 2e8
+
+
+@dataclass(frozen=True)
+class Weights:
+    """Weights on centres that come in segments, such as classes, each feeding only a few of the outputs.
+
+    In segment s, which is centres `segments[s]` to `segments[s + 1]`, row o of `values` feeds output `places[s, o]`.
+    """
+
+    values: Array
+    segments: Array
+    places: Array
+    n_outputs: int
+
+    @classmethod
+    def full(cls, values: Array) -> "Weights":
+        """Every centre feeds every output; `values` is outputs by centres."""
+        outputs, centres = values.shape
+        return cls(np.ascontiguousarray(values, float), np.array([0, centres]), np.arange(outputs)[None], outputs)
+
+    def norms(self, scale: Array) -> Array:
+        """The Euclidean norm of each output's weights, each times its centre's `scale`."""
+        squares = np.zeros(self.n_outputs)
+        for start, stop, places in zip(self.segments, self.segments[1:], self.places, strict=False):
+            squares[places] += np.square(self.values[:, start:stop] * scale[start:stop]).sum(axis=1)
+        return np.sqrt(squares)
+
+
+class Source:
+    """Kernel values K(centre, row) in one precision, for use by up to `threads` threads in one call at a time.
+
+    `cost` is the rough number of CPU cycles that a value takes. `owns` keeps alive what the fields point to.
+    """
+
+    def __init__(self, real: Any, threads: int, cost: float, owns: Any, scratch_bytes: int = 0, **fields: Any) -> None:
+        self.real, self.threads, self.cost = real, threads, cost
+        scratch_bytes += -scratch_bytes % CACHE_LINE
+        scratch = np.zeros(threads * scratch_bytes + CACHE_LINE, np.uint8)
+        start = address(scratch)
+        fields = {
+            "scratch": start + -start % CACHE_LINE,
+            "scratch_bytes": scratch_bytes,
+            "chunk": int(_CHUNK_CYCLES / cost),
+            "run": fields.get("run") or sweep(real),
+        } | fields
+        record = _record(SOURCE, fields)
+        self.address = address(record)
+        self._fields, self._owns = fields, (owns, scratch, record)
+
+    def block(self, centres: Array, rows: Array, out: Array | None = None) -> Array:
+        """The matrix of centres by rows, both given as int64 indices."""
+        out = np.empty((len(centres), len(rows)), self.real) if out is None else out
+        self._run(centres, rows, out, self.cost)
+        return out
+
+    def combine(self, weights: Weights, centres: Array, rows: Array) -> Array:
+        """The weighted sums over the centres, as outputs by rows, in float64."""
+        out = np.zeros((weights.n_outputs, len(rows)))
+        self._run(
+            centres,
+            rows,
+            out,
+            self.cost + len(weights.values) * np.dtype(self.real).itemsize / 100,
+            weights=address(weights.values),
+            n_outputs=len(weights.values),
+            places=address(weights.places),
+            segments=address(weights.segments),
+            n_segments=len(weights.places),
+        )
+        return out
+
+    def check(self) -> None:
+        """Raise what went wrong inside a task, where nothing can be raised."""
+
+    @property
+    def native(self) -> bool:
+        """Whether tasks run without Python."""
+        return True
+
+    def _run(self, centres: Array, rows: Array, out: Array, cost: float, **fields: int) -> None:
+        fields |= {"centres": address(centres), "n_centres": len(centres), "rows": address(rows)}
+        task = _record(TASK, fields | {"source": self.address, "out": address(out), "stride": len(rows)})
+        cycles = cost * len(centres) * len(rows)
+        job = (self._fields["run"], address(task), len(rows), grain_for(self._fields["chunk"], len(centres)))
+        team = threading.team_for(cycles, self.threads)
+        threading.run(team, run_job, *job, brief=self.native and cycles < _BRIEF_CYCLES, watch=self.check)
+        self.check()
+
+
+def _record(layout: Any, fields: dict[str, Any]) -> Array:
+    return np.array([tuple([fields.get(name, 0) for name in layout.names])], layout)
+
+
+class Bound(ABC):
+    """A kernel tied to a set of samples, with whatever can be worked out for them once."""
+
+    size: int
+    """The number of samples."""
+
+    @abstractmethod
+    def to(self, rows: Rows, real: Any, threads: int) -> "Bound":
+        """Other samples, prepared in precision `real` to be the rows against these centres."""
+
+    @abstractmethod
+    def source(self, rows: "Bound", real: Any, threads: int) -> Source:
+        """The values between these samples and `rows`, which is this object or came from its `to`."""
+
+    @abstractmethod
+    def noise(self, real: Any) -> Array:
+        """For each sample, r such that the error of K(i, j) is about r_i r_j times the rounding unit of `real`."""
+
+    @abstractmethod
+    def allows_float32(self) -> bool:
+        """Whether float32 has the range, and enough of the precision, to be worth using."""

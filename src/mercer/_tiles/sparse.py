@@ -1,0 +1,96 @@
+"""Tiles over sparse samples: a strip of rows is spread out, and each centre visits only its own nonzeros.
+
+Only the features that the strip uses get a line, so text is never densified. A thread's scratch space holds
+    int32[1 + width]   the number of lines in use, then each feature's line; the unused ones share a line of zeros
+    int32[1 + width]   each line's feature
+    real[2 + width]    one centre, spread over the lines
+    lines              zeros, the rows' offsets, then the features
+"""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from mercer._runtime.compiler import inlined, routine
+from mercer._runtime.memory import at, offset
+from mercer._runtime.types import Record
+from mercer._runtime.vectors import load, splat, store
+from mercer._tiles.formula import Metric
+from mercer._tiles.operand import OPERAND
+from mercer._tiles.sweep import SOURCE, STRIP_BYTES, STRIP_REGISTERS
+
+_ZEROS, _OFFSETS, _FIRST_FEATURE = range(3)
+
+
+@inlined
+def _table_bytes(width: int) -> int:
+    return (width + 32) // 16 * 64
+
+
+def scratch_bytes(width: int, longest_row: int) -> int:
+    return 4 * _table_bytes(width) + (_FIRST_FEATURE + min(width, longest_row * STRIP_BYTES // 4)) * STRIP_BYTES
+
+
+@inlined
+def _scratch(source: Record, thread: int, part: int) -> int:
+    return int(source.scratch + thread * source.scratch_bytes + part * _table_bytes(source.width))
+
+
+@cache
+def packer(real: Any) -> int:
+    strip = STRIP_BYTES // np.dtype(real).itemsize
+
+    def pack(source_at: int, rows_at: int, n_rows: int, thread: int) -> None:
+        source = at(source_at, SOURCE)
+        operand, lines = at(source.rows, OPERAND), at(_scratch(source, thread, 4), real)
+        starts, features, values = at(operand.starts, np.int64), at(operand.features, np.int32), at(operand.values, real)
+        header, feature_of = at(_scratch(source, thread, 0), np.int32), at(_scratch(source, thread, 1), np.int32)
+        line_of = offset(header, 1)
+        for line in range(_FIRST_FEATURE, header[0]):
+            line_of[feature_of[line]] = _ZEROS
+        used = _FIRST_FEATURE
+        for lane in range(n_rows):
+            row = at(rows_at, np.int64)[lane]
+            lines[_OFFSETS * strip + lane] = at(operand.offsets, real)[row]
+            for p in range(starts[row], starts[row + 1]):
+                feature = features[p]
+                if line_of[feature] == _ZEROS:
+                    line_of[feature], feature_of[used] = used, feature
+                    store(lines, used * strip, load(lines, _ZEROS, STRIP_REGISTERS))
+                    used += 1
+                lines[line_of[feature] * strip + lane] = values[p]
+        header[0] = used
+
+    return routine(pack, real)
+
+
+@cache
+def filler(real: Any, metric: Metric, profile: Any) -> int:
+    strip = STRIP_BYTES // np.dtype(real).itemsize
+    add, product, factor = metric.add, metric.product, metric.factor
+
+    def fill(source_at: int, centres_at: int, count: int, rows_at: int, n_rows: int, tile_at: int, thread: int) -> None:
+        source = at(source_at, SOURCE)
+        operand, lines = at(source.centres, OPERAND), at(_scratch(source, thread, 4), real)
+        starts, features, values = at(operand.starts, np.int64), at(operand.features, np.int32), at(operand.values, real)
+        header, spread = at(_scratch(source, thread, 0), np.int32), at(_scratch(source, thread, 2), real)
+        line_of = offset(header, 1)
+        for j in range(count):
+            centre = at(centres_at, np.int64)[j]
+            if product:
+                t = load(lines, _OFFSETS * strip, STRIP_REGISTERS) + at(operand.offsets, real)[centre]
+                for p in range(starts[centre], starts[centre + 1]):
+                    t = add(t, load(lines, line_of[features[p]] * strip, STRIP_REGISTERS), values[p])
+            else:  # a feature counts when either side has it
+                t = zeros = load(lines, _ZEROS, STRIP_REGISTERS)
+                for p in range(starts[centre], starts[centre + 1]):
+                    spread[line_of[features[p]]] = values[p]
+                    if line_of[features[p]] == _ZEROS:
+                        t = add(t, splat(zeros, 0), values[p])
+                for line in range(_FIRST_FEATURE, header[0]):
+                    t = add(t, load(lines, line * strip, STRIP_REGISTERS), spread[line])
+                    spread[line] = 0
+            store(at(tile_at, real), j * strip, profile(t * factor, source.shape))
+
+    return routine(fill, real, add, profile)

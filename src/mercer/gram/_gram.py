@@ -1,0 +1,61 @@
+"""The Gram matrix of a training set, as the solvers see it."""
+
+from typing import Any
+
+import numpy as np
+
+from mercer._runtime.types import Array
+from mercer._tiles.source import Bound, Source, Weights
+from mercer._tiles.stored import stored_source
+
+# A value that takes fewer cycles than this is as quick to compute again as to keep and fetch.
+_WORTH_KEEPING_CYCLES = 3.0
+
+
+class Gram:
+    """K(i, j) for the samples of `bound`, computed on demand by `threads` threads, keeping at most `budget` bytes."""
+
+    def __init__(self, bound: Bound, threads: int, budget: float) -> None:
+        self.bound, self.threads, self.budget = bound, threads, budget
+        self.size = bound.size
+        self.fastest: Any = np.float32 if bound.allows_float32() else np.float64
+        self._sources: dict[Any, Source] = {}
+
+    def source(self, real: Any) -> Source:
+        if real not in self._sources:
+            self._sources[real] = self.bound.source(self.bound, real, self.threads)
+        return self._sources[real]
+
+    def costly(self, real: Any) -> bool:
+        """Whether keeping values beats computing them again."""
+        return self.source(real).cost > _WORTH_KEEPING_CYCLES * np.dtype(real).itemsize / 4
+
+    def block(self, first: Array, second: Array, real: Any = np.float64) -> Array:
+        return self.source(real).block(first, second)
+
+    def matmul(self, weights: Array, real: Any = np.float64) -> Array:
+        """K @ weights, for a vector or a matrix, without storing K."""
+        everything = np.arange(self.size)
+        sums = self.source(real).combine(Weights.full(np.atleast_2d(weights.T)), everything, everything)
+        return sums.T.reshape(weights.shape)
+
+    def keep_blocks(self, members: list[Array]) -> None:
+        """Store the values within each of these disjoint groups of samples, if they take at most half the budget."""
+        real = self.fastest
+        count = sum(len(group) ** 2 for group in members)
+        if count * np.dtype(real).itemsize > self.budget / 2:
+            return
+        source = self.source(real)
+        values = np.empty(count, real)
+        starts, places = np.zeros((2, self.size), np.int64)
+        labels = np.arange(self.size) + len(members)  # a sample in no group is never asked for
+        used = 0
+        for label, group in enumerate(members):
+            size = len(group)
+            source.block(group, group, out=values[used : used + size * size])
+            labels[group], places[group] = label, np.arange(size)
+            starts[group] = used + size * places[group]
+            used += size * size
+        split = (labels, source) if len(members) > 1 else None
+        self._sources[real] = stored_source(values, starts, places, real, self.threads, split)
+        self.budget -= values.nbytes
