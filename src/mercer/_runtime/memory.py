@@ -14,7 +14,6 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, type_callable
 
-from mercer._runtime.compiler import subroutine
 from mercer._runtime.types import Array
 
 CACHE_LINE = 64
@@ -85,7 +84,6 @@ def on_stack(typing: Any, size: Any) -> Any:
     return types.int64(size), emit
 
 
-@subroutine
 def aligned(size: int, dtype: Any) -> Array:
     """An uninitialised array that starts on a cache line."""
     raw = np.empty(size + CACHE_LINE, dtype)

@@ -68,6 +68,7 @@ class BoundFormula(Bound):
             centres=address(records[0]),
             rows=address(records[1]),
             width=width,
+            band=sparse.band(width, mine.mean_length),
             shape=self.formula.shape,
         )
 

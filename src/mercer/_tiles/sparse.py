@@ -13,14 +13,17 @@ from typing import Any
 import numpy as np
 
 from mercer._runtime.compiler import inlined, routine
-from mercer._runtime.memory import at, offset
+from mercer._runtime.memory import CACHE_LINE, at, offset, on_stack
 from mercer._runtime.types import Record
-from mercer._runtime.vectors import load, splat, store
+from mercer._runtime.vectors import load, store
 from mercer._tiles.formula import Metric
 from mercer._tiles.operand import OPERAND
-from mercer._tiles.sweep import SOURCE, STRIP_BYTES, STRIP_REGISTERS
+from mercer._tiles.sweep import DEPTH, SOURCE, STRIP_BYTES, STRIP_REGISTERS
 
 _ZEROS, _OFFSETS, _FIRST_FEATURE = range(3)
+_LINE_BYTES = STRIP_BYTES + CACHE_LINE  # at a power of two, all lines would compete for the same few cache sets
+_BAND, _SHORTEST_RUN = 80, 6
+_CURSORS_BYTES = 8 * DEPTH
 
 
 @inlined
@@ -29,7 +32,12 @@ def _table_bytes(width: int) -> int:
 
 
 def scratch_bytes(width: int, longest_row: int) -> int:
-    return 4 * _table_bytes(width) + (_FIRST_FEATURE + min(width, longest_row * STRIP_BYTES // 4)) * STRIP_BYTES
+    return 4 * _table_bytes(width) + (_FIRST_FEATURE + min(width, longest_row * STRIP_BYTES // 4)) * _LINE_BYTES
+
+
+def band(width: int, mean_length: float) -> int:
+    """How many features to take at a time: few enough to stay in the first-level cache, if that leaves long runs."""
+    return _BAND if mean_length * _BAND > _SHORTEST_RUN * width > _SHORTEST_RUN * 2 * _BAND else max(width, 1)
 
 
 @inlined
@@ -39,7 +47,7 @@ def _scratch(source: Record, thread: int, part: int) -> int:
 
 @cache
 def packer(real: Any) -> int:
-    strip = STRIP_BYTES // np.dtype(real).itemsize
+    stride = _LINE_BYTES // np.dtype(real).itemsize
 
     def pack(source_at: int, rows_at: int, n_rows: int, thread: int) -> None:
         source = at(source_at, SOURCE)
@@ -52,14 +60,14 @@ def packer(real: Any) -> int:
         used = _FIRST_FEATURE
         for lane in range(n_rows):
             row = at(rows_at, np.int64)[lane]
-            lines[_OFFSETS * strip + lane] = at(operand.offsets, real)[row]
+            lines[_OFFSETS * stride + lane] = at(operand.offsets, real)[row]
             for p in range(starts[row], starts[row + 1]):
                 feature = features[p]
                 if line_of[feature] == _ZEROS:
                     line_of[feature], feature_of[used] = used, feature
-                    store(lines, used * strip, load(lines, _ZEROS, STRIP_REGISTERS))
+                    store(lines, used * stride, load(lines, _ZEROS, STRIP_REGISTERS))
                     used += 1
-                lines[line_of[feature] * strip + lane] = values[p]
+                lines[line_of[feature] * stride + lane] = values[p]
         header[0] = used
 
     return routine(pack, real)
@@ -67,7 +75,7 @@ def packer(real: Any) -> int:
 
 @cache
 def filler(real: Any, metric: Metric, profile: Any) -> int:
-    strip = STRIP_BYTES // np.dtype(real).itemsize
+    strip, stride = STRIP_BYTES // np.dtype(real).itemsize, _LINE_BYTES // np.dtype(real).itemsize
     add, product, factor = metric.add, metric.product, metric.factor
 
     def fill(source_at: int, centres_at: int, count: int, rows_at: int, n_rows: int, tile_at: int, thread: int) -> None:
@@ -76,21 +84,30 @@ def filler(real: Any, metric: Metric, profile: Any) -> int:
         starts, features, values = at(operand.starts, np.int64), at(operand.features, np.int32), at(operand.values, real)
         header, spread = at(_scratch(source, thread, 0), np.int32), at(_scratch(source, thread, 2), real)
         line_of = offset(header, 1)
-        for j in range(count):
-            centre = at(centres_at, np.int64)[j]
-            if product:
-                t = load(lines, _OFFSETS * strip, STRIP_REGISTERS) + at(operand.offsets, real)[centre]
-                for p in range(starts[centre], starts[centre + 1]):
-                    t = add(t, load(lines, line_of[features[p]] * strip, STRIP_REGISTERS), values[p])
-            else:  # a feature counts when either side has it
-                t = zeros = load(lines, _ZEROS, STRIP_REGISTERS)
-                for p in range(starts[centre], starts[centre + 1]):
-                    spread[line_of[features[p]]] = values[p]
-                    if line_of[features[p]] == _ZEROS:
-                        t = add(t, splat(zeros, 0), values[p])
-                for line in range(_FIRST_FEATURE, header[0]):
-                    t = add(t, load(lines, line * strip, STRIP_REGISTERS), spread[line])
-                    spread[line] = 0
-            store(at(tile_at, real), j * strip, profile(t * factor, source.shape))
+        centres, tile, cursors = at(centres_at, np.int64), at(tile_at, real), at(on_stack(_CURSORS_BYTES), np.int64)
+        for first in range(0, source.width if product else 0, source.band):
+            limit = first + source.band
+            for j in range(count):
+                if first:
+                    t, p = load(tile, j * strip, STRIP_REGISTERS), cursors[j]
+                else:
+                    t = load(lines, _OFFSETS * stride, STRIP_REGISTERS) + at(operand.offsets, real)[centres[j]]
+                    p = starts[centres[j]]
+                end = starts[centres[j] + 1]
+                while p < end and features[p] < limit:
+                    t = add(t, load(lines, line_of[features[p]] * stride, STRIP_REGISTERS), values[p])
+                    p += 1
+                cursors[j] = p
+                store(tile, j * strip, t if limit < source.width else profile(t, source.shape))
+        for j in range(0 if product else count):  # a feature counts when either side has it
+            t = zeros = load(lines, _ZEROS, STRIP_REGISTERS)
+            for p in range(starts[centres[j]], starts[centres[j] + 1]):
+                spread[line_of[features[p]]] = values[p]
+                if line_of[features[p]] == _ZEROS:
+                    t = add(t, zeros, values[p])
+            for line in range(_FIRST_FEATURE, header[0]):
+                t = add(t, load(lines, line * stride, STRIP_REGISTERS), spread[line])
+                spread[line] = 0
+            store(tile, j * strip, profile(t * factor, source.shape))
 
     return routine(fill, real, add, profile)

@@ -18,12 +18,12 @@ DEPTH = 32
 TILE_BYTES = (DEPTH + 4) * STRIP_BYTES  # `fill` may overrun to a multiple of four centres
 _ROW_GRAIN = 128
 
-SOURCE = layout("run pack fill centres rows width scratch scratch_bytes chunk", "shape")
+SOURCE = layout("run pack fill centres rows width band scratch scratch_bytes chunk", "shape")
 """
 run(task, start, stop, thread) does rows start to stop of a TASK, about `chunk` kernel values a call.
 pack(source, rows, n_rows, thread) prepares a strip of rows in the thread's scratch space.
 fill(source, centres, n_centres, rows, n_rows, tile, thread) writes a line of STRIP_BYTES for each centre.
-`centres`, `rows`, `width` and `shape` mean what these three want them to.
+`centres`, `rows`, `width`, `band` and `shape` mean what these three want them to.
 """
 
 TASK = layout("source centres n_centres rows out stride places weights n_outputs segments n_segments")

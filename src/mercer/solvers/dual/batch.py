@@ -12,10 +12,13 @@ from mercer._runtime.team import SIGNAL, SIZE, WIND_UP
 from mercer._runtime.types import Array
 from mercer.gram import Gram
 from mercer.gram.row_cache import RowCache, bytes_to_hold
+from mercer._runtime.memory import address, aligned
+from mercer.solvers.dual.newton import space_for_walk, walk_routine
+from mercer.solvers.dual.smo import smo_routine, space_for_smo
 from mercer.solvers.dual.state import RUN, Status
 from mercer.solvers.dual.worker import work
 
-KNOBS = dict(k0=8, k1=512, k2=4, k3=128, k6=8, x0=0.5, x1=0.0, x2=0.75, x3=4.0, x4=2e4, x5=8.0, x6=100, x7=0.6, x8=0.6, x9=3, x10=1)
+KNOBS = dict(k0=8, k1=512, k2=4, k3=128, k7=40, x0=0.5, x3=4.0, x4=6e3, x5=8.0, x12=1.5)
 SEED = [3000]
 LAST = []
 _EXACT_SIZE = 200
@@ -70,7 +73,7 @@ def solve(gram: Gram, batch: Batch, tol: float | Array, settings: Settings) -> S
     runs["aim"] = tol * _EXACT_AIM if gram.size <= _EXACT_SIZE else tol
     runs["groups"], runs["shrinking"] = 1 + (batch.groups is not None), settings.shrinking
     if settings.max_steps is None and not batch.warm:
-        runs["seeded"] = sizes > SEED[0]
+        runs["seeded"] = sizes > SEED[0] * (8 if gram.costly(gram.fastest) else 1)
     for k, v in KNOBS.items():
         runs[k] = v
     limit = 2e7 + 2000 * sizes if settings.max_steps is None else settings.max_steps
@@ -102,13 +105,17 @@ def _run(
     runs["fast"], runs["exact"], runs["unit"] = fast.address, exact.address, np.finfo(real).epsneg
     runs["status"][queue] = Status.RUNNING
     team = threads.team_for(cycles, gram.threads)
+    runs["smo"], runs["walk"] = smo_routine(real), walk_routine()
+    n = int((batch.starts[1:] - batch.starts[:-1]).max())
     leaders = min(team[SIZE], len(queue))
     caches = []
     if gram.costly(real):
         # A cache's size must not depend on the number of threads, or the answer would. So fewer threads lead.
-        size = int(min(gram.budget, bytes_to_hold(int(np.diff(batch.starts).max()), real)))
-        caches = [RowCache(gram.size, size, real) for _ in range(min(leaders, int(gram.budget // max(size, 1))))]
-    addresses = np.array([cache.address for cache in caches] or [0] * leaders)
+        size = max(1, int(min(gram.budget, bytes_to_hold(min(n, gram.size), real))))
+        leaders = max(1, min(leaders, int(gram.budget // size)))
+        caches = [RowCache(gram.size, size, real) for _ in range(leaders)]
+    spaces = [aligned(max(space_for_smo(n, real), space_for_walk(n)), np.uint8) for _ in range(leaders)]
+    desks = np.array([(address(space), caches[k].address if caches else 0) for k, space in enumerate(spaces)])
 
     def watch() -> None:
         fast.check()
@@ -120,7 +127,7 @@ def _run(
 
     groups = batch.rows[:0] if batch.groups is None else batch.groups
     problems = (batch.starts, batch.rows, groups, batch.linear, batch.low, batch.high, beta)
-    args = (queue, runs, addresses, *problems, gram.bound.noise(real), np.empty(0, real))
+    args = (queue, runs, desks, *problems, gram.bound.noise(real))
     threads.run(team, work, *args, brief=settings is None, watch=watch)
     fast.check()
     exact.check()

@@ -9,9 +9,8 @@ import numpy as np
 from mercer._runtime.compiler import subroutine
 from mercer._runtime.team import GO, signal
 from mercer._runtime.types import Array, Record
-from mercer.solvers.dual.rounds import SAFETY
-from mercer.solvers.dual.selection import survey, take_keenest
-from mercer.solvers.dual.state import FALL, RISE, is_free, recompute, room_of
+from mercer.solvers.dual.selection import BIAS, BOTTOM, TOP, survey, take_keenest
+from mercer.solvers.dual.state import FALL, RISE, SAFETY, Status, is_free, recompute, room_of
 
 _WITNESSES = 16
 
@@ -20,13 +19,14 @@ _WITNESSES = 16
 def check(run: Record, v: Array) -> None:
     """Set the gap and the biases from gradients that are exact wherever it could matter."""
     n = len(v)
-    gradient, room, edges, doubtful = np.empty(n), np.empty(n, np.uint8), np.zeros((2, 3)), np.empty(n + 1, np.int64)
+    gradient, room, left = np.empty(n), np.empty(n, np.uint8), np.empty(n, np.uint8)
+    edges, doubtful = np.empty((2, 3)), np.empty(n + 1, np.int64)
     error = SAFETY * run.unit * np.sqrt(run.drift)
     run.drift = 0
     for i in range(n):
         v[i].error += error * v[i].noise + 1e-300
         gradient[i], room[i] = v[i].gradient, room_of(v[i])
-    left = room.copy()
+        left[i] = room[i]
     for way in range(2 * run.groups):
         take_keenest(gradient, left, 1 << way, _WITNESSES)
     count = 0
@@ -37,6 +37,7 @@ def check(run: Record, v: Array) -> None:
     while count:
         recompute(run, run.exact, v, doubtful[:count])
         if signal(run.team) != GO:
+            run.status = Status.STOPPED.value
             return
         underestimate = 1.0
         for i in doubtful[:count]:
@@ -46,18 +47,17 @@ def check(run: Record, v: Array) -> None:
         count = 0
         for i in range(n):
             v[i].error *= underestimate
-            top, bottom, middle = edges[v[i].group, 0], edges[v[i].group, 1], edges[v[i].group, 2]
+            top, bottom, middle = edges[v[i].group, TOP], edges[v[i].group, BOTTOM], edges[v[i].group, BIAS]
             if top > bottom:  # otherwise no variable is free, and the bias needs the very extremes
                 top, bottom = middle + run.aim / 2, middle - run.aim / 2
             ways = RISE * (gradient[i] + v[i].error > top) | FALL * (gradient[i] - v[i].error < bottom)
             doubtful[count] = i
             count += v[i].error > 0 and room[i] >> 2 * v[i].group & ways != 0
 
-    sums = np.zeros((2, 3))
-    for i in range(n):
-        if is_free(room[i]):
-            sums[v[i].group, 0] += 1
-            sums[v[i].group, 1] += gradient[i]
     for group in range(run.groups):
-        edges[group, 2] = sums[group, 1] / sums[group, 0] if sums[group, 0] else edges[group, 2]
-    run.bias0, run.bias1 = edges[0, 2], edges[run.groups - 1, 2]
+        total, free = 0.0, 0
+        for i in range(n):
+            if is_free(room[i]) and v[i].group == group:
+                total, free = total + gradient[i], free + 1
+        if free:
+            run.bias0, run.bias1 = run.bias0 if group else total / free, total / free

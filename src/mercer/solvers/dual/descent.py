@@ -1,32 +1,31 @@
 """Shrinking: spending kernel values only on the variables that are still undecided."""
 
-from typing import Any
-
 import numpy as np
 
 from mercer._runtime.compiler import subroutine
 from mercer._runtime.types import Array, Record
-from mercer.solvers.dual.rounds import improve
+from mercer.solvers.dual.rounds import SHRINK_RATIO, improve
 from mercer.solvers.dual.state import Status, shift
 
 _DEEPEST = 128
 
 
 @subroutine
-def descend(run: Record, v: Array, members: Array, aim: float, like: Any) -> None:
+def descend(run: Record, v: Array, members: Array, aim: float) -> None:
     """Optimise the members, whose gradients must be current, and leave them current.
 
     Variables that cannot help are set aside in nested levels. When a level is solved, those that its parent had set
     aside catch up with its net change, and the parent carries on.
     """
-    stack, before = np.empty(5 * len(members), np.int64), np.empty(5 * len(members))
-    useful, starts = np.empty(len(members), np.uint8), np.zeros(_DEEPEST + 2, np.int64)
+    capacity = int(len(members) / (1 - SHRINK_RATIO))
+    stack, before = np.empty(capacity, np.int64), np.empty(capacity)
+    useful, starts = np.empty(len(members), np.uint8), np.empty(_DEEPEST + 2, np.int64)
     for t in range(len(members)):
         stack[t] = members[t]
-    depth, starts[1] = 0, len(members)
+    depth, starts[0], starts[1] = 0, 0, len(members)
     while True:
         start, end = starts[depth], starts[depth + 1]
-        if improve(run, v, stack[start:end], aim, useful, like):
+        if improve(run, v, stack[start:end], aim, useful):
             top = end
             for t in range(end - start):
                 if useful[t]:

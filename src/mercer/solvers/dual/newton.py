@@ -5,19 +5,33 @@ of U^-T g away from U^-T a, for each constraint a'd = 0. The walk follows d to t
 that this variable stays there, and goes on until a full step fits. One factorisation serves the whole walk.
 """
 
+from functools import cache
+
 import numpy as np
 
-from mercer._runtime.compiler import leaf, subroutine, summing
-from mercer._runtime.memory import address, aligned, keep_alive, offset
+from mercer._runtime.compiler import leaf, routine, summing
+from mercer._runtime.memory import at, offset
 from mercer._runtime.team import GO, signal
-from mercer._runtime.types import Array, Pointer, Record
+from mercer._runtime.types import Pointer, Record
 from mercer._runtime.vectors import REGISTER_BYTES, REGISTER_COUNT, load, multiply_add, store
-from mercer.solvers.dual.state import fill_block
+from mercer.solvers.dual.state import BETA, BLOCK, GRADIENT, HIGH, LOW
 
 LARGEST_FREE_SET = 3000
+_MOST_CONSTRAINTS = 600
 _RIDGE = 1e-10
 _REGISTERS = REGISTER_COUNT // 8
 _LANES = _REGISTERS * REGISTER_BYTES // 8
+
+
+@leaf
+def stride_for_walk(size: int) -> int:
+    return (size + _LANES - 1) // _LANES * _LANES + 8
+
+
+def space_for_walk(n: int) -> int:
+    """The bytes for a block and the lines after it, in a problem of n variables."""
+    size = min(n, LARGEST_FREE_SET)
+    return 8 * stride_for_walk(size) * (size + min(size, _MOST_CONSTRAINTS) + 10)
 
 
 @summing
@@ -84,68 +98,71 @@ def _constrain(U: Pointer, stride: int, size: int, normals: Pointer, count: int,
     _add(z, -_dot(z, normal, size), normal, size)
 
 
-@subroutine
-def walk(run: Record, v: Array, free: Array, pull: Array, beta: Array) -> bool:
-    """Find better values `beta` for the `free` variables, whose centred gradients are `pull`. False if there are none."""
-    size = len(free)
-    stride = (size + _LANES - 1) // _LANES * _LANES + 8
-    matrix, lines = aligned((size + 3) * stride, np.float64), aligned((size + 5) * stride, np.float64)
-    matrix[:] = 0
-    U, z, step, normals = offset(matrix, 0), offset(lines, 0), offset(lines, stride), offset(lines, 2 * stride)
-    rows, groups = np.empty(size, np.int64), np.empty(size, np.int64)  # a variable that is held has group -1
+@leaf
+def _advance(block: Record, beta: Pointer, loose: Pointer, step: Pointer) -> tuple[float, int]:
+    """Go along the step until a bound stops it. Returns the share of it taken and the variable stopped, or -1."""
+    size, values = block.size, at(block.values, np.float64)
+    low, high = offset(values, LOW * size), offset(values, HIGH * size)
+    for group in range(2):  # rounding must not change a group's sum
+        first, count = block.split * group, size - block.split if group else block.split
+        part, mask = offset(step, first), offset(loose, first)
+        _add(part, -_dot(part, mask, count) / max(_dot(mask, mask, count), 1.0), mask, count)
+    length, blocker = 1.0, -1
     for t in range(size):
-        rows[t], groups[t], beta[t], z[t] = v[free[t]].row, v[free[t]].group, v[free[t]].beta, pull[t]
-    fill_block(run, run.exact, rows, address(matrix), stride)
+        distance = high[t] - beta[t] if step[t] > 0 else beta[t] - low[t]
+        if distance < length * abs(step[t]):
+            length, blocker = distance / abs(step[t]), t
     for t in range(size):
-        U[t * stride + t] += _RIDGE * max(U[t * stride + t], U[0], 1e-100)
-    if not _factor(run.team, U, stride, size):
-        return False
+        beta[t] = min(max(beta[t] + length * step[t], low[t]), high[t])
+    if blocker >= 0:
+        beta[blocker], loose[blocker] = high[blocker] if step[blocker] > 0 else low[blocker], 0
+    return length, blocker
+
+
+def _walk(block_at: int) -> None:
+    """Improve a block of free variables, whose matrix is in float64, or leave it as it is."""
+    block = at(block_at, BLOCK)
+    size, stride, U, values = block.size, block.stride, at(block.matrix, np.float64), at(block.values, np.float64)
+    start, gradient = offset(values, BETA * size), offset(values, GRADIENT * size)
+    z, step = offset(U, (size + 3) * stride), offset(U, (size + 4) * stride)
+    beta, loose = offset(U, (size + 5) * stride), offset(U, (size + 6) * stride)
+    normals = offset(U, (size + 7) * stride)
+    for i in range(size + 3):  # the factorisation's vectors reach past the matrix
+        for t in range(size if i < size else 0, stride):
+            U[i * stride + t] = 0
+    for t in range(size):
+        z[t], beta[t], loose[t] = gradient[t], start[t], 1
+        U[t * stride + t] += _RIDGE * max(U[t * stride + t], block.flat)
+    if not _factor(block.team, U, stride, size):
+        return
     _forward(U, stride, size, z)
-    for group in range(run.groups):
+    groups = 2 if 0 < block.split < size else 1
+    for group in range(groups):
         for t in range(size):
-            normals[group * stride + t] = groups[t] == group
+            normals[group * stride + t] = groups == 1 or (t >= block.split) == group
         _constrain(U, stride, size, normals, group, z)
 
-    for count in range(run.groups, size + 1):
+    for count in range(groups, min(size, _MOST_CONSTRAINTS) + 1):
         for i in range(size - 1, -1, -1):
             row = offset(U, i * stride + i)
-            step[i] = 0 if groups[i] < 0 else (z[i] - _dot(offset(row, 1), offset(step, i + 1), size - i - 1)) / row[0]
-        length, blocker = _advance(v, free, groups, step, beta)
-        if blocker < 0 or signal(run.team) != GO:
+            step[i] = (z[i] - _dot(offset(row, 1), offset(step, i + 1), size - i - 1)) / row[0] if loose[i] else 0.0
+        length, blocker = _advance(block, beta, loose, step)
+        if blocker < 0 or signal(block.team) != GO:
             break
-        groups[blocker] = -1
-        run.k5 += 1
         for t in range(size):
             z[t] *= 1 - length
             normals[count * stride + t] = t == blocker
         _constrain(U, stride, size, normals, count, z)
 
     for t in range(size):
-        step[t] = beta[t] - v[free[t]].beta
-    gain = _dot(step, offset(pull, 0), size)
+        step[t] = beta[t] - start[t]
+    gain = _dot(step, gradient, size)
     for i in range(size):
         gain -= _dot(offset(U, i * stride + i), offset(step, i), size - i) ** 2 / 2
-    keep_alive((matrix, lines))
-    return gain > 0
+    for t in range(size if gain > 0 else 0):
+        start[t] = beta[t]
 
 
-@leaf
-def _advance(v: Array, free: Array, groups: Array, step: Pointer, beta: Array) -> tuple[float, int]:
-    """Go along the step until a bound stops it. Returns the share of it taken and the variable stopped, or -1."""
-    for group in range(2):  # rounding must not change a group's sum
-        excess, count = 0.0, 0
-        for t in range(len(free)):
-            excess += step[t] * (groups[t] == group)
-            count += groups[t] == group
-        for t in range(len(free) if count else 0):
-            step[t] -= excess / count * (groups[t] == group)
-    length, blocker = 1.0, -1
-    for t in range(len(free)):
-        distance = v[free[t]].high - beta[t] if step[t] > 0 else beta[t] - v[free[t]].low
-        if distance < length * abs(step[t]):
-            length, blocker = distance / abs(step[t]), t
-    for t in range(len(free)):
-        beta[t] = min(max(beta[t] + length * step[t], v[free[t]].low), v[free[t]].high)
-    if blocker >= 0:
-        beta[blocker] = v[free[blocker]].high if step[blocker] > 0 else v[free[blocker]].low
-    return length, blocker
+@cache
+def walk_routine() -> int:
+    return routine(_walk)

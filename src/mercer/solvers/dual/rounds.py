@@ -1,60 +1,88 @@
 """Working-set rounds on one set of active variables."""
 
-from typing import Any
-
 import numpy as np
 
 from mercer._runtime.compiler import leaf, subroutine
-from mercer._runtime.memory import address, aligned, at, keep_alive, offset
+from mercer._runtime.memory import address, at, call, keep_alive, on_stack
 from mercer._runtime.team import GO, signal
 from mercer._runtime.types import Array, Record
 from mercer.gram.row_cache import CACHE, can_serve, retarget
-from mercer.solvers.dual.newton import LARGEST_FREE_SET, walk
-from mercer.solvers.dual.selection import choose, survey
-from mercer.solvers.dual.smo import BETA, GRADIENT, GROUP_ALIGNMENT, HIGH, LOW, WORK_LINES, smo
-from mercer.solvers.dual.state import FALL, RISE, Status, distinct_rows, fill_block, is_free, room_of, subtract
+from mercer.solvers.dual.newton import LARGEST_FREE_SET, stride_for_walk
+from mercer.solvers.dual.selection import BIAS, BOTTOM, TOP, choose, free_ones, survey
+from mercer.solvers.dual.smo import GROUP_ALIGNMENT, LARGEST_BLOCK
+from mercer.solvers.dual.state import (
+    BETA,
+    BLOCK,
+    BLOCK_BYTES,
+    FALL,
+    GRADIENT,
+    HIGH,
+    LOW,
+    RISE,
+    SAFETY,
+    Status,
+    distinct_rows,
+    fill_block,
+    is_free,
+    room_of,
+    subtract,
+)
 
-SAFETY = 16.0
+SHRINK_RATIO = 0.75
+"""Variables are set aside when at most this share would remain."""
+_WALK, _SMO, _SMO_AGAIN = range(3)
 
 
 @leaf
-def target(run: Record, aim: float) -> float:
-    """The gap to stop at: low enough that rounding leaves few rows in doubt, but not lost in that rounding."""
-    error = run.unit * np.sqrt(run.drift) * run.lead
+def _stopping_gap(run: Record, aim: float) -> float:
+    """Low enough that rounding leaves few rows in doubt, but not so low as to be lost in that rounding."""
+    error = run.unit * np.sqrt(run.drift) * run.noise
     return float(max(aim - 2 * SAFETY * error if 8 * SAFETY * error < aim else 0.9 * aim, run.x3 * error))
 
 
 @subroutine
-def _smo_round(run: Record, v: Array, ids: Array, pull: Array, beta: Array, stop: float, space: Array) -> None:
-    """Lay the working set out group by group, compute its block, and run SMO on it."""
+def _optimise(run: Record, v: Array, ids: Array, change: Array, method: int, stop: float) -> bool:
+    """Improve a working set, and say whether anything moved. `change` goes in as its centred gradients."""
+    block, unit = at(on_stack(BLOCK_BYTES), BLOCK), 1 if method == _WALK else GROUP_ALIGNMENT
     second = 0
     for i in ids:
         second += v[i].group
-    split = (len(ids) - second + GROUP_ALIGNMENT - 1) // GROUP_ALIGNMENT * GROUP_ALIGNMENT
-    size = split + (second + GROUP_ALIGNMENT - 1) // GROUP_ALIGNMENT * GROUP_ALIGNMENT
-    stride = size + 16
-    work, K = offset(space, 0), offset(space, WORK_LINES * stride)
-    box, rows, places = np.zeros((3, size)), np.empty(size, np.int64), np.empty(len(ids), np.int64)
-    for place in range(size):
-        rows[place], work[GRADIENT * stride + place] = v[ids[0]].row, 0
-    first, second, largest = 0, split, 0.0
+    split = (len(ids) - second + unit - 1) // unit * unit
+    size = split + (second + unit - 1) // unit * unit
+    values, rows, places = np.empty((4, size)), np.empty(size, np.int64), np.empty(len(ids), np.int64)
+    for place in range(size):  # padding is a variable that cannot move
+        rows[place] = v[ids[-1]].row
+        values[BETA, place] = values[LOW, place] = values[HIGH, place] = values[GRADIENT, place] = 0
+    first, second = 0, split
     for t in range(len(ids)):
-        variable = v[ids[t]]
-        places[t] = place = second if variable.group else first
-        first, second = first + 1 - variable.group, second + variable.group
-        rows[place], work[GRADIENT * stride + place] = variable.row, pull[t]
-        box[BETA, place], box[LOW, place], box[HIGH, place] = variable.beta, variable.low, variable.high
-    fill_block(run, run.fast, rows, address(K), stride)
-    most = min(run.k2 * len(ids) + 100, run.step_limit - run.steps)
-    run.steps += smo(K, stride, work, box, split, run.unit * run.lead**2, stop, most)
+        x = v[ids[t]]
+        places[t] = place = second if x.group else first
+        first, second = first + 1 - x.group, second + x.group
+        rows[place], values[GRADIENT, place] = x.row, change[t]
+        values[BETA, place], values[LOW, place], values[HIGH, place] = x.beta, x.low, x.high
+
+    block.team, block.matrix, block.values, block.size, block.split = run.team, run.space, address(values), size, split
+    block.stride = stride_for_walk(size) if method == _WALK else size + 16
+    block.steps = 0 if method == _WALK else min(run.k2 * len(ids) + 100, run.step_limit - run.steps)
+    block.stop, block.flat = stop, max(run.unit * run.noise**2, 1e-200)
+    if method != _SMO_AGAIN:
+        fill_block(run, run.exact if method == _WALK else run.fast, rows, run.space, block.stride)
+    call(run.walk if method == _WALK else run.smo, (address(block),))
+    run.steps += block.steps
+
+    moved = False
     for t in range(len(ids)):
-        beta[t] = box[BETA, places[t]]
+        x, beta = v[ids[t]], values[BETA, places[t]]
+        change[t], x.beta = beta - x.beta, beta
+        run.drift += (change[t] * x.noise) ** 2
+        moved |= change[t] != 0
+    return moved
 
 
 @leaf
-def _mark_useful(room: Array, gradient: Array, edges: Array, slack: float, useful: Array) -> int:
+def _mark_useful(room: Array, gradient: Array, edges: Array, useful: Array) -> int:
     """Mark the variables that are free or could join a violating pair, and count them."""
-    top0, bottom0, top1, bottom1 = edges[0, 0] - slack, edges[0, 1] + slack, edges[1, 0] - slack, edges[1, 1] + slack
+    top0, bottom0, top1, bottom1 = edges[0, TOP], edges[0, BOTTOM], edges[1, TOP], edges[1, BOTTOM]
     count = 0
     for t in range(len(room)):
         g = gradient[t]
@@ -64,87 +92,83 @@ def _mark_useful(room: Array, gradient: Array, edges: Array, slack: float, usefu
     return count
 
 
+@leaf
+def _plan(run: Record, room: Array, usual: int) -> int:
+    """The size of the next working set, or 0 for a Newton walk.
+
+    Many steps for each free variable mean a badly conditioned problem. The working set then grows to hold them all,
+    and a walk is taken whenever SMO has spent about what one costs.
+    """
+    free = 0
+    for t in range(len(room)):
+        free += is_free(room[t])
+    if 1 < free <= LARGEST_FREE_SET and run.steps - run.last_walk > max(run.k7 * free + 200, free**3 / run.x4):
+        run.last_walk = run.steps
+        return 0
+    if run.steps <= run.x5 * free:
+        return usual
+    return max(usual, min(LARGEST_BLOCK, len(room) if len(room) < run.x12 * free else free + free // 4))
+
+
+@leaf
+def _must_stop(run: Record) -> bool:
+    if run.steps >= run.step_limit:
+        run.status = Status.STEP_LIMIT.value
+    if run.steps and signal(run.team) != GO:
+        run.status = Status.STOPPED.value
+    return bool(run.status != Status.RUNNING.value)
+
+
 @subroutine
-def improve(run: Record, v: Array, members: Array, aim: float, useful: Array, like: Any) -> bool:
+def improve(run: Record, v: Array, members: Array, aim: float, useful: Array) -> bool:
     """Run rounds until the members reach the aim, the run must stop, or many of them could be set aside.
 
     In the last case it returns True, with the others marked in `useful`.
     """
     n = len(members)
-    gradient, room, age = np.empty(n), np.empty(n, np.uint8), np.zeros(n, np.uint8)
+    gradient, room, age = np.empty(n), np.empty(n, np.uint8), np.empty(n, np.uint8)
     for t in range(n):
-        gradient[t], room[t] = v[members[t]].gradient, room_of(v[members[t]])
-    rows, where = np.empty(n, np.int64), np.empty(n, np.int64)
-    targets = rows[: distinct_rows(v, members, rows, where)]
+        gradient[t], room[t], age[t] = v[members[t]].gradient, room_of(v[members[t]]), 0
+    rows, where, edges = np.empty(n, np.int64), np.empty(n, np.int64), np.empty((2, 3))
+    targets, cache = rows[: distinct_rows(v, members, rows, where)], at(run.cache, CACHE)
     if run.cache:
-        retarget(at(run.cache, CACHE), targets)
-    edges, chosen, space = np.zeros((2, 3)), where[:0], like
-    base = min(max(n // run.k0, run.k3), run.k1)
-    size, shrink, rounds = base, False, 0
-    while True:
+        retarget(cache, targets)
+    usual = min(max(n // run.k0, run.k3), run.k1)
+    chosen, shrink, whole = rows[:0], False, False
+    while not shrink:
         survey(run, gradient, room, edges)
-        stop = target(run, aim)
-        if run.steps >= run.step_limit:
-            run.status = Status.STEP_LIMIT.value
-        if run.steps and signal(run.team) != GO:
-            run.status = Status.STOPPED.value
-        if not run.gap > stop or run.status != Status.RUNNING.value:
+        stop = _stopping_gap(run, aim)
+        if not run.gap > stop or _must_stop(run):
             break
-        holding = run.cache and can_serve(at(run.cache, CACHE), size) and not at(run.cache, CACHE).hand
-        if run.shrinking and rounds and n > base and not holding:
-            shrink = _mark_useful(room, gradient, edges, run.x1 * run.gap, useful) < run.x2 * n
+        # Shrinking would empty the cache, so it waits until the cache is too small.
+        holding = run.cache and can_serve(cache, usual) and not cache.hand
+        if run.shrinking and len(chosen) and n > usual and not holding:
+            shrink = _mark_useful(room, gradient, edges, useful) < SHRINK_RATIO * n
             if shrink:
                 break
-
-        n_free = 0
-        for t in range(n):
-            n_free += is_free(room[t])
-        size = base
-        if run.steps - run.k4 > run.x5 * n_free:
-            size = max(base, min(2048, n_free + n_free // 4))
-        newton = 1 < n_free <= LARGEST_FREE_SET and run.steps - run.newtons > max(4 * n_free + 200, n_free**3 / run.x4)
-        if newton:
-            run.newtons = run.steps
-            picked = np.empty(n_free + 1, np.int64)
-            n_free = 0
-            for t in range(n):
-                picked[n_free] = t
-                n_free += is_free(room[t])
-            picked = picked[:n_free]
-        else:
-            picked = chosen = choose(run, gradient, room, age, chosen, size)
-        ids, pull, beta = np.empty(len(picked), np.int64), np.empty(len(picked)), np.empty(len(picked))
+        size = _plan(run, room, usual)
+        method = _WALK if size == 0 else _SMO_AGAIN if whole and n <= size else _SMO
+        whole = n <= size
+        if size:
+            chosen = choose(run, gradient, room, age, chosen, size)
+        picked = chosen if size else free_ones(room)
+        ids, change = np.empty(len(picked), np.int64), np.empty(len(picked))
         for t in range(len(picked)):
             ids[t] = members[picked[t]]
-            pull[t] = gradient[picked[t]] - edges[v[ids[t]].group, 2]
-        if newton:
-            if not walk(run, v, ids, pull, beta):
-                continue
-        else:
-            needed = (len(ids) + 2 * GROUP_ALIGNMENT + 16) ** 2
-            if len(space) < needed:
-                space = aligned(needed, like.dtype)
-            _smo_round(run, v, ids, pull, beta, max(0.9 * stop, (0.1 if n > size else 1e-3) * run.gap), space)
-
-        moved = False
-        for t in range(len(picked)):
-            variable = v[ids[t]]
-            beta[t], variable.beta = beta[t] - variable.beta, beta[t]
-            room[picked[t]] = room_of(variable)
-            run.drift += (beta[t] * variable.noise) ** 2
-            moved |= beta[t] != 0
-        if not moved and not newton:
+            change[t] = gradient[picked[t]] - edges[v[ids[t]].group, BIAS]
+        if not _optimise(run, v, ids, change, method, max(0.9 * stop, (1e-3 if whole else 0.1) * run.gap)) and size:
             break
-        change = gradient if len(targets) == n else np.zeros(len(targets))
-        subtract(run, run.fast, v, ids, beta, targets, change, True)
+        for t in range(len(picked)):
+            room[picked[t]] = room_of(v[ids[t]])
+        pull = gradient if len(targets) == n else np.zeros(len(targets))
+        subtract(run, run.fast, v, ids, change, targets, pull, run.cache != 0)
         for t in range(n if len(targets) < n else 0):
-            gradient[t] += change[where[t]]
-        rounds += 1
+            gradient[t] += pull[where[t]]
         run.rounds += 1
         if signal(run.team) != GO:  # the update may be incomplete
             run.status = Status.STOPPED.value
             break
     for t in range(n):
         v[members[t]].gradient = gradient[t]
-    keep_alive((rows, space))
+    keep_alive(rows)
     return shrink

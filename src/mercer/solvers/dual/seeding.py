@@ -4,15 +4,17 @@ Every eighth row, with a larger box, gives a model that already tells most varia
 go straight to their bounds, where each costs one row of K and no rounds, and only the band between is optimised.
 """
 
-from typing import Any
-
 import numpy as np
 
 from mercer._runtime.compiler import leaf, subroutine
 from mercer._runtime.types import Array, Record
-from mercer.solvers.dual.descent import descend
 from mercer.solvers.dual.selection import cut_off
 from mercer.solvers.dual.state import Status, recompute
+
+THINNING = 8
+_BAND_PER_BOUNDED = 0.45  # the band's size, for each bounded and each free support vector that is forecast
+_BAND_PER_FREE = 1.0
+_LEAST_BOUNDED_SHARE = 0.05
 
 
 @leaf
@@ -33,60 +35,53 @@ def _rebalance(v: Array, members: Array, lean: Array, totals: Array) -> bool:
 
 
 @subroutine
-def seed(run: Record, v: Array, everyone: Array, like: Any) -> bool:
-    """On success every gradient is current. Otherwise beta is as it was."""
-    n = len(v)
-    stride = run.k6
-    totals, start, lean, order = np.zeros(2), np.empty(n), np.zeros(n), np.empty(n, np.int64)
-    count = row = 0
-    for i in range(n):
+def thin_out(run: Record, v: Array, order: Array, totals: Array) -> int:
+    """Set up the thinned problem, list its variables in `order`, and count them. `totals` gets each group's sum."""
+    count = row = totals[0] = totals[1] = 0
+    for i in range(len(v)):
         totals[v[i].group] += v[i].beta
-        start[i], v[i].beta = v[i].beta, 0
+        v[i].beta = 0
         row += i > 0 and v[i].row != v[i - 1].row
-        order[count] = i
-        count += row % stride == 0
-    thin = order[:count]
-    for i in thin:
-        v[i].low, v[i].high = v[i].low * stride, v[i].high * stride
-    hopeful = _rebalance(v, thin, lean, totals)
-    if hopeful:
-        recompute(run, run.fast, v, thin)
-        descend(run, v, thin, run.x6 * run.tol, like)
+        if row % THINNING == 0:
+            order[count], v[i].low, v[i].high = i, v[i].low * THINNING, v[i].high * THINNING
+            count += 1
+    _rebalance(v, order[:count], np.zeros(len(v)), totals)
+    recompute(run, run.fast, v, order[:count])
+    return count
+
+
+@subroutine
+def settle(run: Record, v: Array, everyone: Array, order: Array, thinned: int, totals: Array) -> int:
+    """From the solved thinned problem, fix the far variables, and list the band and then the rest in `order`.
+
+    Returns the size of the band, whose gradients are current, or 0 if the guess is of no use and beta is spoilt.
+    """
     support = bounded = 0
-    for i in thin:
+    for i in order[:thinned]:
         support += v[i].beta != 0
         bounded += v[i].beta != 0 and not v[i].low < v[i].beta < v[i].high
-        v[i].low, v[i].high = v[i].low / stride, v[i].high / stride
-    hopeful = hopeful and bounded >= run.x7 * support > 0 and run.status == Status.RUNNING.value
-
-    if hopeful:
-        recompute(run, run.fast, v, everyone)
-        nearness = np.empty(n)
-        for i in range(n):
-            lean[i] = v[i].gradient - (run.bias1 if v[i].group else run.bias0)
-            nearness[i] = -abs(lean[i])
-        edge = cut_off(nearness, int(stride * (run.x8 * bounded + run.x9 * (support - bounded))) + 64)
-        count, last = 0, n
-        for i in range(n):
-            if nearness[i] > edge:
-                order[count] = i
-                count += 1
-                v[i].beta = min(max(0.0, v[i].low), v[i].high)
-            else:
-                v[i].beta = v[i].high if lean[i] > 0 else v[i].low
-        for i in range(n - 1, -1, -1):
-            if not nearness[i] > edge:
-                last -= 1
-                order[last] = i
-        hopeful = _rebalance(v, order[:count], lean, totals)
-    run.drift = 0
-    if not hopeful:
-        for i in range(n):
-            v[i].beta = start[i]
-        return False
+        v[i].low, v[i].high = v[i].low / THINNING, v[i].high / THINNING
+    if bounded <= _LEAST_BOUNDED_SHARE * support or run.status != Status.RUNNING.value:
+        return 0
+    recompute(run, run.fast, v, everyone)
+    n = len(v)
+    lean, nearness = np.empty(n), np.empty(n)
     for i in range(n):
-        run.drift += (v[i].beta * v[i].noise) ** 2
-    recompute(run, run.fast, v, order[:count])
-    descend(run, v, order[:count], run.x10 * run.tol, like)
-    recompute(run, run.fast, v, order[count:])
-    return True
+        lean[i] = v[i].gradient - (run.bias1 if v[i].group else run.bias0)
+        nearness[i] = -abs(lean[i])
+    edge = cut_off(nearness, int(THINNING * (_BAND_PER_BOUNDED * bounded + _BAND_PER_FREE * (support - bounded))) + 64)
+    band = 0
+    for i in range(n):
+        band += nearness[i] > edge
+    inside, outside = 0, band
+    for i in range(n):
+        if nearness[i] > edge:
+            order[inside], v[i].beta = i, min(max(0.0, v[i].low), v[i].high)
+            inside += 1
+        else:
+            order[outside], v[i].beta = i, v[i].high if lean[i] > 0 else v[i].low
+            outside += 1
+    if not _rebalance(v, order[:band], lean, totals):
+        return 0
+    recompute(run, run.fast, v, order[:band])
+    return band

@@ -7,6 +7,7 @@ from mercer._runtime.memory import at, offset, on_stack
 from mercer._runtime.types import Array, Pointer, Record
 from mercer.solvers.dual.state import FALL, RISE, is_free
 
+TOP, BOTTOM, BIAS = range(3)
 _SURVEY_BUCKETS = 64
 _SURVEY_BYTES = 8 * _SURVEY_BUCKETS
 _BUCKETS_PER_PICK = 4
@@ -31,6 +32,7 @@ def survey(run: Record, gradient: Array, room: Array, edges: Array) -> None:
     """Set the gap, the biases, and for each group the largest gradient that can rise and the smallest that can fall."""
     best, where = at(on_stack(_SURVEY_BYTES), np.float64), at(on_stack(_SURVEY_BYTES), np.int64)
     run.gap = -np.inf
+    edges[1, TOP] = edges[1, BOTTOM] = 0
     for group in range(run.groups):
         for side in range(2):
             _bucket_maxima(gradient, room, (RISE if side == 0 else FALL) << 2 * group, _SURVEY_BUCKETS, best, where)
@@ -38,11 +40,11 @@ def survey(run: Record, gradient: Array, room: Array, edges: Array) -> None:
             for t in range(_SURVEY_BUCKETS):
                 keenest = max(keenest, best[t])
             edges[group, side] = keenest if side == 0 else -keenest
-        top, bottom = edges[group, 0], edges[group, 1]
+        top, bottom = edges[group, TOP], edges[group, BOTTOM]
         run.gap = max(run.gap, top - bottom)
         middle = (top + bottom) / 2 if np.isfinite(top - bottom) else top if np.isfinite(top) else bottom
-        edges[group, 2] = middle if np.isfinite(middle) else 0.0
-    run.bias0, run.bias1 = edges[0, 2], edges[run.groups - 1, 2]
+        edges[group, BIAS] = middle if np.isfinite(middle) else 0.0
+    run.bias0, run.bias1 = edges[0, BIAS], edges[run.groups - 1, BIAS]
 
 
 @leaf
@@ -89,17 +91,26 @@ def take_keenest(gradient: Array, room: Array, way: int, count: int) -> int:
 
 
 @subroutine
+def free_ones(room: Array) -> Array:
+    found, count = np.empty(len(room) + 1, np.int64), 0
+    for t in range(len(room)):
+        found[count] = t
+        count += is_free(room[t])
+    return found[:count]
+
+
+@subroutine
 def choose(run: Record, gradient: Array, room: Array, age: Array, last: Array, size: int) -> Array:
     """The next working set, in order: free members of the last one, then the worst violators on each side."""
     chosen = np.empty(min(size, len(room)) + 1, np.int64)
-    left = room.copy()
-    if len(room) <= size:
-        left[:] = 0
-    else:
+    left = np.empty(len(room), np.uint8)
+    for t in range(len(room)):
+        left[t] = room[t] if len(room) > size else 0
+    if len(room) > size:
         taken = 0
-        for newcomers in (True, False):
+        for rounds in range(1, 3):  # newcomers first, so that the kept places change hands
             for t in last:
-                if taken < size * run.x0 and is_free(left[t]) and (age[t] == 1) == newcomers:
+                if taken < size * run.x0 and is_free(left[t]) and age[t] == rounds:
                     left[t] = 0
                     taken += 1
         for way in range(2 * run.groups):

@@ -4,75 +4,94 @@ Each step takes the variable i that most wants to rise, pairs it with the j of i
 largest gain (g_i - g_j)^2 / eta, where eta = K_ii + K_jj - 2 K_ij, and moves both as far as the box allows.
 """
 
+from functools import cache
 from typing import Any
 
-from mercer._runtime.compiler import leaf
-from mercer._runtime.elementary import maximum
-from mercer._runtime.memory import offset
-from mercer._runtime.types import Array
-from mercer._runtime.vectors import REGISTER_BYTES, lanes, load, multiply_add, splat, store, tagged, winning_tag
+import numpy as np
 
+from mercer._runtime.compiler import inlined, routine
+from mercer._runtime.elementary import maximum
+from mercer._runtime.memory import at, offset
+from mercer._runtime.types import Pointer, Vector
+from mercer._runtime.vectors import REGISTER_BYTES, lanes, load, multiply_add, splat, store, tagged, winning_tag
+from mercer.solvers.dual.state import BETA, BLOCK, GRADIENT, HIGH, LOW
+
+LARGEST_BLOCK = 2048
 _REGISTERS = 2
 GROUP_ALIGNMENT = _REGISTERS * REGISTER_BYTES // 4
 """Each group of a block is padded to a multiple of this many variables."""
-BETA, LOW, HIGH = range(3)
-GRADIENT, _RISE, _FALL, _DIAGONAL, WORK_LINES = range(5)
-_BARRED = -1e30
+_BARRED = -1e30  # added to a variable's score when it cannot move that way
 _TINY = 1e-20  # keeps a tagged zero from being a slow subnormal
 
 
-@leaf
-def smo(K: Any, stride: int, work: Any, box: Array, split: int, flat: float, stop: float, most_steps: int) -> int:
-    """Step until the block's gap is below `stop`, and return the number of steps.
+def space_for_smo(n: int, real: Any) -> int:
+    """The bytes for a block and the four lines after it, in a problem of n variables."""
+    return (min(n, LARGEST_BLOCK) + 2 * GROUP_ALIGNMENT + 16) ** 2 * np.dtype(real).itemsize
 
-    `box` holds beta and its bounds; variables from `split` on are the second group. `work` has WORK_LINES lines, and
-    the first holds the gradients, which must be centred: tagging rounds them. Curvature below `flat` counts as that.
-    """
-    size = box.shape[1]
-    g, diagonal = offset(work, GRADIENT * stride), offset(work, _DIAGONAL * stride)
-    rise, fall = offset(work, _RISE * stride), offset(work, _FALL * stride)  # zero, or enough to lose any contest
-    for t in range(size):
-        rise[t] = 0 if box[BETA, t] < box[HIGH, t] else _BARRED
-        fall[t] = 0 if box[BETA, t] > box[LOW, t] else _BARRED
-        diagonal[t] = K[t * stride + t] / 2
-    zero = splat(load(g, 0, _REGISTERS), 0)
-    i = j = 0
-    step = 0.0
-    for steps in range(most_steps):
-        row_i, row_j, length = offset(K, i * stride), offset(K, j * stride), splat(zero, step)
-        gap, first, last = 0.0, 0, 0
-        for start, end in ((0, split), (split, size)):
-            if start == end:
-                continue
-            top = bottom = splat(zero, 2 * _BARRED)
-            for t in range(start, end, lanes(zero)):
-                difference = load(row_j, t, _REGISTERS) - load(row_i, t, _REGISTERS)
-                x = multiply_add(length, difference, load(g, t, _REGISTERS))
-                store(g, t, x)
-                top = maximum(top, tagged(x + load(rise, t, _REGISTERS), t))
-                bottom = maximum(bottom, tagged(load(fall, t, _REGISTERS) - x, t))
-            up, down = winning_tag(top), winning_tag(bottom)
-            if max(up, down) >= size:  # only NaN does this
-                return steps
-            if (g[up] + rise[up]) + (fall[down] - g[down]) > gap:
-                gap, first, last, i = g[up] - g[down], start, end, up
-        if gap <= stop:
-            return steps
 
-        row_i, best, scale = offset(K, i * stride), zero, splat(zero, 1 / gap)
-        gradient_i, diagonal_i = splat(zero, g[i]), splat(zero, diagonal[i])
-        for t in range(first, last, lanes(zero)):
-            slope = maximum(multiply_add(gradient_i - load(g, t, _REGISTERS), scale, load(fall, t, _REGISTERS)), zero)
-            curvature = maximum(diagonal_i + load(diagonal, t, _REGISTERS) - load(row_i, t, _REGISTERS), flat)
-            best = maximum(best, tagged(multiply_add(slope, slope, _TINY) / curvature, t))
-        j = winning_tag(best)
-        if j >= size or fall[j] < 0 or not g[i] > g[j]:
-            return steps
+@inlined
+def _update(
+    g: Pointer, rise: Pointer, fall: Pointer, row_i: Pointer, row_j: Pointer, step: Vector, start: int, end: int
+) -> tuple[int, int]:
+    """Apply the last step to a group's gradients, and find the variables keenest to rise and to fall."""
+    top = bottom = splat(step, 2 * _BARRED)
+    for t in range(start, end, lanes(step)):
+        x = multiply_add(step, load(row_j, t, _REGISTERS) - load(row_i, t, _REGISTERS), load(g, t, _REGISTERS))
+        store(g, t, x)
+        top = maximum(tagged(x + load(rise, t, _REGISTERS), t), top)
+        bottom = maximum(tagged(load(fall, t, _REGISTERS) - x, t), bottom)
+    return min(winning_tag(top), end - 1), min(winning_tag(bottom), end - 1)
 
-        ceiling, floor = box[HIGH, i] - box[BETA, i], box[BETA, j] - box[LOW, j]
-        step = min((g[i] - g[j]) / (2 * max(diagonal[i] + diagonal[j] - row_i[j], flat)), ceiling, floor)
-        box[BETA, i] = box[HIGH, i] if step == ceiling else min(box[BETA, i] + step, box[HIGH, i])
-        box[BETA, j] = box[LOW, j] if step == floor else max(box[BETA, j] - step, box[LOW, j])
-        rise[i], fall[i] = 0 if box[BETA, i] < box[HIGH, i] else _BARRED, 0
-        fall[j], rise[j] = 0 if box[BETA, j] > box[LOW, j] else _BARRED, 0
-    return most_steps
+
+@inlined
+def _partner(
+    g: Pointer, fall: Pointer, half: Pointer, row_i: Pointer, i: int, gap: float, flat: float, start: int, end: int
+) -> int:
+    best = zero = splat(load(g, 0, _REGISTERS), 0)
+    gradient_i, half_i, scale, least = splat(zero, g[i]), splat(zero, half[i]), splat(zero, 1 / gap), splat(zero, flat)
+    for t in range(start, end, lanes(zero)):
+        slope = maximum(multiply_add(gradient_i - load(g, t, _REGISTERS), scale, load(fall, t, _REGISTERS)), zero)
+        curvature = maximum(half_i + load(half, t, _REGISTERS) - load(row_i, t, _REGISTERS), least)
+        best = maximum(tagged(multiply_add(slope, slope, _TINY) / curvature, t), best)
+    return int(min(max(winning_tag(best), start), end - 1))
+
+
+@cache
+def smo_routine(real: Any) -> int:
+    def smo(block_at: int) -> None:
+        """Step until the block's gap is at most `stop`. Half a curvature below `flat` counts as that."""
+        block = at(block_at, BLOCK)
+        size, stride, flat = block.size, block.stride, block.flat
+        K, values = at(block.matrix, real), at(block.values, np.float64)
+        beta, low, high = offset(values, BETA * size), offset(values, LOW * size), offset(values, HIGH * size)
+        g, half = offset(K, size * stride), offset(K, (size + 1) * stride)
+        rise, fall = offset(K, (size + 2) * stride), offset(K, (size + 3) * stride)
+        for t in range(size):
+            g[t], half[t] = values[GRADIENT * size + t], K[t * stride + t] / 2
+            rise[t], fall[t] = 0 if beta[t] < high[t] else _BARRED, 0 if beta[t] > low[t] else _BARRED
+        i = j = steps = 0
+        step = 0.0
+        while steps < block.steps:
+            row_i, row_j, length = offset(K, i * stride), offset(K, j * stride), splat(load(g, 0, _REGISTERS), step)
+            gap, first, last = 0.0, 0, 0
+            for group in range(0 if block.split else 1, 2 if block.split < size else 1):
+                start, end = block.split if group else 0, size if group else block.split
+                up, down = _update(g, rise, fall, row_i, row_j, length, start, end)
+                if (g[up] + rise[up]) + (fall[down] - g[down]) > gap:
+                    gap, first, last, i = g[up] - g[down], start, end, up
+            if gap <= block.stop:
+                break
+            row_i = offset(K, i * stride)
+            j = _partner(g, fall, half, row_i, i, gap, flat, first, last)
+            if fall[j] < 0 or not g[i] > g[j]:
+                break
+            ceiling, floor = high[i] - beta[i], beta[j] - low[j]
+            step = min((g[i] - g[j]) / (2 * max(half[i] + half[j] - row_i[j], flat)), ceiling, floor)
+            beta[i] = high[i] if step == ceiling else min(beta[i] + step, high[i])
+            beta[j] = low[j] if step == floor else max(beta[j] - step, low[j])
+            rise[i], fall[i] = 0 if beta[i] < high[i] else _BARRED, 0 if beta[i] > low[i] else _BARRED
+            rise[j], fall[j] = 0 if beta[j] < high[j] else _BARRED, 0 if beta[j] > low[j] else _BARRED
+            steps += 1
+        block.steps = steps
+
+    return routine(smo, real)

@@ -24,17 +24,29 @@ VARIABLE = layout("row group", "linear low high beta gradient noise error")
 """`noise` is the Gram's r for this row; `error` bounds the distance of `gradient` from its float64 value."""
 
 RUN = layout(
-    "team thread fast exact cache groups shrinking seeded step_limit steps rounds status entries newtons k0 k1 k2 k3 k4 k5 k6",
-    "tol aim unit drift gap lead bias0 bias1 x0 x1 x2 x3 x4 x5 x6 x7 x8 x9 x10",
+    "team thread fast exact cache space smo walk groups shrinking seeded step_limit steps last_walk status "
+    "rounds entries k0 k1 k2 k3 k7",
+    "tol aim unit noise drift gap bias0 bias1 x0 x2 x3 x4 x5 x12",
 )
 """
 `fast` and `exact` are the sources in the working precision and in float64, and `unit` is the former's rounding unit.
+`smo` and `walk` are the routines that improve a BLOCK, and `space` is room for its matrix.
 `drift` is the sum of (change in beta times noise) squared since gradients were last checked. `gap` is the KKT
 violation: in the worst group, the largest gradient that could rise less the smallest that could fall.
 The solver works towards `aim`, and has converged if it reaches `tol`.
 """
 
+BLOCK = layout("team matrix stride size split values steps", "stop flat")
+"""
+A working set. `values` has a line of `size` numbers for each of BETA, LOW, HIGH and GRADIENT, the last centred on
+the bias. Variables from `split` on are the second group. `steps` goes in as a limit and comes out as a count.
+"""
+BLOCK_BYTES = BLOCK.itemsize
+BETA, LOW, HIGH, GRADIENT = range(4)
+
 RISE, FALL = 1, 2
+SAFETY = 16.0
+"""The bound on a gradient's rounding error, in multiples of its usual size."""
 
 
 @leaf
@@ -63,7 +75,7 @@ def distinct_rows(v: Array, members: Array, rows: Array, where: Array) -> int:
 
 @leaf
 def _serve(run: Record, task: Record, n_rows: int, cached: bool) -> None:
-    if cached and run.cache and can_serve(at(run.cache, CACHE), task.n_centres):
+    if cached and can_serve(at(run.cache, CACHE), task.n_centres):
         call(at(run.cache, CACHE).serve, (run.cache, address(task), run.team, run.thread))
     else:
         # A block is finished even when time is up, so that every problem gets a step.
@@ -74,7 +86,7 @@ def _serve(run: Record, task: Record, n_rows: int, cached: bool) -> None:
 @leaf
 def fill_block(run: Record, source: int, rows: Array, out: int, stride: int) -> None:
     task = new_task(on_stack(TASK_BYTES), source, address(rows), len(rows), address(rows), out, stride)
-    _serve(run, task, len(rows), source == run.fast)
+    _serve(run, task, len(rows), run.cache != 0 and source == run.fast)
 
 
 @subroutine
@@ -117,3 +129,5 @@ def recompute(run: Record, source: int, v: Array, members: Array) -> None:
         v[members[t]].gradient = v[members[t]].linear
     if count:
         shift(run, source, v, members, support[:count], beta[:count])
+
+

@@ -1,18 +1,24 @@
 """The compiled loop of each thread: solve problems while there are any, then help with the others' tiles."""
 
-from typing import Any
-
 import numpy as np
 
-from mercer._runtime.compiler import compiled
-from mercer._runtime.team import GO, assist, finish_ticket, signal, take_ticket
-from mercer._runtime.types import Array
+from mercer._runtime.compiler import compiled, leaf
+from mercer._runtime.team import assist, finish_ticket, take_ticket
+from mercer._runtime.types import Array, Record
 from mercer.solvers.dual.checking import check
 from mercer.solvers.dual.descent import descend
-from mercer.solvers.dual.seeding import seed
+from mercer.solvers.dual.seeding import settle, thin_out
 from mercer.solvers.dual.state import VARIABLE, Status, recompute
 
 _MOST_ATTEMPTS = 12
+_THINNED_SLACK = 100
+
+
+@leaf
+def _measure_drift(run: Record, v: Array) -> None:
+    run.drift = 0
+    for i in range(len(v)):
+        run.drift += (v[i].beta * v[i].noise) ** 2
 
 
 @compiled
@@ -21,7 +27,7 @@ def work(
     thread: int,
     queue: Array,
     runs: Array,
-    caches: Array,
+    desks: Array,
     starts: Array,
     rows: Array,
     groups: Array,
@@ -30,37 +36,42 @@ def work(
     high: Array,
     beta: Array,
     noise: Array,
-    like: Any,
 ) -> None:
-    """Only the first `len(caches)` threads take problems. `like` is an empty array in the working precision."""
-    while thread < len(caches):
+    """Only threads with a desk, which is the addresses of a block's space and of a row cache, take problems."""
+    while thread < len(desks):
         ticket = take_ticket(team)
         if ticket >= len(queue):
             break
         run, first = runs[queue[ticket]], starts[queue[ticket]]
-        run.team, run.thread, run.cache = team, thread, caches[thread]
+        run.team, run.thread, run.space, run.cache, run.noise = team, thread, desks[thread, 0], desks[thread, 1], 0
         n = starts[queue[ticket] + 1] - first
-        v, everyone = np.empty(n, VARIABLE), np.empty(n, np.int64)
-        run.lead = run.drift = 0
+        v, everyone, order = np.empty(n, VARIABLE), np.empty(n, np.int64), np.empty(n, np.int64)
         for i in range(n):
             x, k = v[i], first + i
             x.row, x.group, x.noise, x.error = rows[k], groups[k] if run.groups > 1 else 0, noise[rows[k]], 0
             x.linear, x.low, x.high, x.beta = linear[k], low[k], high[k], beta[k]
-            everyone[i] = i
-            run.lead += x.noise / n
-            run.drift += (x.beta * x.noise) ** 2
-        drift = run.drift
-        if not (run.seeded and seed(run, v, everyone, like)):
-            run.drift = drift
-            recompute(run, run.fast, v, everyone)
+            everyone[i] = order[i] = i
+            run.noise += x.noise / n
+
+        band = 0
+        if run.seeded:
+            totals = np.empty(2)
+            thinned = thin_out(run, v, order, totals)
+            descend(run, v, order[:thinned], _THINNED_SLACK * run.tol)
+            band = settle(run, v, everyone, order, thinned, totals)
+            for i in range(0 if band else n):
+                v[i].beta, order[i] = beta[first + i], i
+        _measure_drift(run, v)
+        if band:
+            descend(run, v, order[:band], run.aim)
+        recompute(run, run.fast, v, order[band:])
 
         best = np.inf
         for _ in range(_MOST_ATTEMPTS):
-            descend(run, v, everyone, run.aim, like)
+            if run.status == Status.RUNNING.value:
+                descend(run, v, everyone, run.aim)
             if run.status != Status.STOPPED.value:
                 check(run, v)
-            if signal(team) != GO:
-                run.status = Status.STOPPED.value
             if run.status != Status.RUNNING.value or not run.aim < run.gap < best / 2:
                 break
             best = run.gap if run.gap > 4 * run.aim else best  # a near miss is no sign of a stall
