@@ -84,11 +84,9 @@ def on_stack(typing: Any, size: Any) -> Any:
     return types.int64(size), emit
 
 
-def aligned(size: int, dtype: Any) -> Array:
-    """An uninitialised array that starts on a cache line."""
-    raw = np.empty(size + CACHE_LINE, dtype)
-    skip = -address(raw) % CACHE_LINE // raw.itemsize
-    return raw[skip : skip + size]
+def aligned(array: Array) -> int:
+    """The first address in an array that starts a cache line."""
+    return -(-address(array) & -CACHE_LINE)
 
 
 @intrinsic

@@ -179,12 +179,6 @@ def _fold(builder: Any, vector: Any, combine: Callable[[Any, Any], Any]) -> Any:
 
 
 @intrinsic
-def total(typing: Any, vector: Any) -> Any:
-    """The sum of the lanes."""
-    return vector.dtype(vector), lambda context, builder, signature, args: _fold(builder, args[0], builder.fadd)
-
-
-@intrinsic
 def tagged(typing: Any, vector: Any, first: Any) -> Any:
     """Overwrite each lane's lowest bits with its index, counted from `first`, a multiple of the lanes.
 

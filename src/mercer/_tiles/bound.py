@@ -50,6 +50,7 @@ class BoundFormula(Bound):
         assert isinstance(rows, BoundFormula)
         mine, theirs = self.operand, rows.operand
         width = max(mine.width, theirs.width)
+        storage: Any
         if theirs.starts is None:
             storage, scratch, cycles = dense, dense.scratch_bytes(width), width / 2
         else:
@@ -95,4 +96,5 @@ class BoundFormula(Bound):
             step = 0.01
             values = self.formula.profile(np.concatenate([t, t * (1 + step), [0, step]]), self.formula.shape)
             here, beyond = values[: len(t)], values[len(t) : -2]
-            return np.sqrt(np.abs(here) + (np.abs(beyond - here) + t * abs(values[-1] - values[-2])) / step)
+            slopes = (np.abs(beyond - here) + t * abs(values[-1] - values[-2])) / step
+            return np.asarray(np.sqrt(np.abs(here) + slopes))

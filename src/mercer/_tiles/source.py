@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from mercer._runtime import threads as threading
-from mercer._runtime.memory import CACHE_LINE, address
+from mercer._runtime.memory import CACHE_LINE, address, aligned
 from mercer._runtime.team import run_job
 from mercer._runtime.types import Array, Rows
 from mercer._tiles.sweep import SOURCE, TASK, grain_for, sweep
@@ -34,6 +35,13 @@ class Weights:
         outputs, centres = values.shape
         return cls(np.ascontiguousarray(values, float), np.array([0, centres]), np.arange(outputs)[None], outputs)
 
+    def matrix(self) -> Any:
+        """The sparse matrix of outputs by centres."""
+        lines, centres = self.values.shape
+        outputs = np.repeat(self.places, np.diff(self.segments), axis=0).ravel()
+        columns = (self.values.T.ravel(), outputs, lines * np.arange(centres + 1))
+        return sp.csc_array(columns, shape=(self.n_outputs, centres))
+
     def norms(self, scale: Array) -> Array:
         """The Euclidean norm of each output's weights, each times its centre's `scale`."""
         squares = np.zeros(self.n_outputs)
@@ -52,9 +60,8 @@ class Source:
         self.real, self.threads, self.cost = real, threads, cost
         scratch_bytes += -scratch_bytes % CACHE_LINE
         scratch = np.zeros(threads * scratch_bytes + CACHE_LINE, np.uint8)
-        start = address(scratch)
         fields = {
-            "scratch": start + -start % CACHE_LINE,
+            "scratch": aligned(scratch),
             "scratch_bytes": scratch_bytes,
             "chunk": int(_CHUNK_CYCLES / cost),
             "run": fields.get("run") or sweep(real),
@@ -112,6 +119,8 @@ class Bound(ABC):
 
     size: int
     """The number of samples."""
+    native = True
+    """Whether values are computed without Python."""
 
     @abstractmethod
     def to(self, rows: Rows, real: Any, threads: int) -> "Bound":

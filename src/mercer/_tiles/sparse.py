@@ -52,7 +52,11 @@ def packer(real: Any) -> int:
     def pack(source_at: int, rows_at: int, n_rows: int, thread: int) -> None:
         source = at(source_at, SOURCE)
         operand, lines = at(source.rows, OPERAND), at(_scratch(source, thread, 4), real)
-        starts, features, values = at(operand.starts, np.int64), at(operand.features, np.int32), at(operand.values, real)
+        starts, features, values = (
+            at(operand.starts, np.int64),
+            at(operand.features, np.int32),
+            at(operand.values, real),
+        )
         header, feature_of = at(_scratch(source, thread, 0), np.int32), at(_scratch(source, thread, 1), np.int32)
         line_of = offset(header, 1)
         for line in range(_FIRST_FEATURE, header[0]):
@@ -81,7 +85,11 @@ def filler(real: Any, metric: Metric, profile: Any) -> int:
     def fill(source_at: int, centres_at: int, count: int, rows_at: int, n_rows: int, tile_at: int, thread: int) -> None:
         source = at(source_at, SOURCE)
         operand, lines = at(source.centres, OPERAND), at(_scratch(source, thread, 4), real)
-        starts, features, values = at(operand.starts, np.int64), at(operand.features, np.int32), at(operand.values, real)
+        starts, features, values = (
+            at(operand.starts, np.int64),
+            at(operand.features, np.int32),
+            at(operand.values, real),
+        )
         header, spread = at(_scratch(source, thread, 0), np.int32), at(_scratch(source, thread, 2), real)
         line_of = offset(header, 1)
         centres, tile, cursors = at(centres_at, np.int64), at(tile_at, real), at(on_stack(_CURSORS_BYTES), np.int64)

@@ -27,7 +27,8 @@ def stored_source(
     record = np.array([(address(values), address(starts), address(places), *links)], _STORE)
     cost = split[1].cost if split else _LOOKUP_CYCLES
     owns = (values, starts, places, split, record)
-    fill = _filler(real, values.dtype.type)
+    kept: Any = values.dtype.type
+    fill = _filler(real, kept)
     return Source(real, threads, cost, owns, pack=_packer(), fill=fill, centres=address(record))
 
 

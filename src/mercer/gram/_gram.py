@@ -10,13 +10,15 @@ from mercer._tiles.stored import stored_source
 
 # A value that takes fewer cycles than this is as quick to compute again as to keep and fetch.
 _WORTH_KEEPING_CYCLES = 3.0
+_DIAGONAL_BLOCK = 128
 
 
 class Gram:
     """K(i, j) for the samples of `bound`, computed on demand by `threads` threads, keeping at most `budget` bytes."""
 
     def __init__(self, bound: Bound, threads: int, budget: float) -> None:
-        self.bound, self.threads, self.budget = bound, threads, budget
+        self.bound, self.threads, self.budget = bound, threads if bound.native else 1, budget
+        self._stored = False
         self.size = bound.size
         self.fastest: Any = np.float32 if bound.allows_float32() else np.float64
         self._sources: dict[Any, Source] = {}
@@ -28,23 +30,35 @@ class Gram:
 
     def costly(self, real: Any) -> bool:
         """Whether keeping values beats computing them again."""
-        return self.source(real).cost > _WORTH_KEEPING_CYCLES * np.dtype(real).itemsize / 4
+        return self.source(real).cost > _WORTH_KEEPING_CYCLES * int(np.dtype(real).itemsize) / 4
 
     def block(self, first: Array, second: Array, real: Any = np.float64) -> Array:
         return self.source(real).block(first, second)
 
+    def diagonal(self) -> Array:
+        parts = np.array_split(np.arange(self.size), self.size // _DIAGONAL_BLOCK + 1)
+        return np.concatenate([self.block(part, part).diagonal() for part in parts])
+
     def matmul(self, weights: Array, real: Any = np.float64) -> Array:
-        """K @ weights, for a vector or a matrix, without storing K."""
-        everything = np.arange(self.size)
-        sums = self.source(real).combine(Weights.full(np.atleast_2d(weights.T)), everything, everything)
+        """K @ weights, for a vector or a matrix, without storing K. Rows of zero weight cost nothing."""
+        lines = np.atleast_2d(weights.T)
+        used = np.flatnonzero(lines.any(axis=0))
+        sums = self.source(real).combine(Weights.full(lines[:, used]), used, np.arange(self.size))
         return sums.T.reshape(weights.shape)
+
+    def keep_all(self) -> None:
+        """Store every value, if they take at most half the budget."""
+        self.keep_blocks([np.arange(self.size)])
 
     def keep_blocks(self, members: list[Array]) -> None:
         """Store the values within each of these disjoint groups of samples, if they take at most half the budget."""
         real = self.fastest
         count = sum(len(group) ** 2 for group in members)
-        if count * np.dtype(real).itemsize > self.budget / 2:
+        if self._stored or count * np.dtype(real).itemsize > self.budget / 2:
             return
+        if len(members) > 1 and not self.bound.native:
+            return
+        self._stored = True
         source = self.source(real)
         values = np.empty(count, real)
         starts, places = np.zeros((2, self.size), np.int64)

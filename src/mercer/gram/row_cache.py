@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from mercer._runtime.compiler import leaf, routine
-from mercer._runtime.memory import CACHE_LINE, address, at, layout, offset, on_stack
+from mercer._runtime.memory import CACHE_LINE, address, aligned, at, layout, offset, on_stack
 from mercer._runtime.team import GO, WIND_UP, share
 from mercer._runtime.types import Array, Record
 from mercer._runtime.vectors import REGISTER_BYTES, TAG_LIMIT, lanes, load, multiply_add, splat, store
@@ -28,7 +28,7 @@ _ROWS_PER_CHUNK = 32
 
 def bytes_to_hold(n: int, real: Any) -> int:
     """The space in which no row of a problem with n samples is ever evicted."""
-    return n * (n + 2 * _PAD) * np.dtype(real).itemsize
+    return n * (n + 2 * _PAD) * int(np.dtype(real).itemsize)
 
 
 class RowCache:
@@ -40,7 +40,7 @@ class RowCache:
         lists = np.empty((3, TAG_LIMIT), np.int64)
         self._record = record = np.zeros(1, CACHE)
         record["serve"], record["gather"], record["weigh"] = _routines(real)
-        record["values"] = address(values) + -address(values) % CACHE_LINE
+        record["values"] = aligned(values)
         record["capacity"], record["lists"] = size // np.dtype(real).itemsize, address(lists)
         record["slot_of"], record["column_of"], record["owners"], record["stamps"] = map(address, tables)
         self._owns = values, tables, lists

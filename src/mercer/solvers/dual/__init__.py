@@ -1,7 +1,7 @@
 """The one dual problem behind every SVM, solved in batches over one Gram matrix K.
 
     minimise    beta' K beta / 2 - linear' beta
-    subject to  low <= beta <= high, and the sum of beta in each group stays what it starts as.
+    subject to  low <= beta <= high, and each group's beta sums to its total.
 
 There is one group, or two for the nu forms. Each variable names a row of K; the two variables of a regression row
 name the same one. With the gradient g = linear - K beta, beta is optimal when each group has a bias b such that
@@ -11,7 +11,7 @@ The method is decomposition (Joachims, 1999) around second-order SMO, with shrin
 float32 where it can, and always ends with a check in float64.
 """
 
-from mercer.solvers.dual.batch import Batch, Settings, Solution, solve
+from mercer.solvers.dual.batch import Batch, Settings, Solution, Start, solve
 from mercer.solvers.dual.state import Status
 
-__all__ = ["Batch", "Settings", "Solution", "Status", "solve"]
+__all__ = ["Batch", "Settings", "Solution", "Start", "Status", "solve"]

@@ -10,6 +10,7 @@ from mercer._runtime.compiler import subroutine
 from mercer._runtime.team import GO, signal
 from mercer._runtime.types import Array, Record
 from mercer.solvers.dual.selection import BIAS, BOTTOM, TOP, survey, take_keenest
+from mercer.solvers.dual.starting import measure_drift
 from mercer.solvers.dual.state import FALL, RISE, SAFETY, Status, is_free, recompute, room_of
 
 _WITNESSES = 16
@@ -22,7 +23,8 @@ def check(run: Record, v: Array) -> None:
     gradient, room, left = np.empty(n), np.empty(n, np.uint8), np.empty(n, np.uint8)
     edges, doubtful = np.empty((2, 3)), np.empty(n + 1, np.int64)
     error = SAFETY * run.unit * np.sqrt(run.drift)
-    run.drift = 0
+    measure_drift(run, v)
+    run.drift, run.floor = 0, 2.0**-51 * np.sqrt(run.drift) * run.noise
     for i in range(n):
         v[i].error += error * v[i].noise + 1e-300
         gradient[i], room[i] = v[i].gradient, room_of(v[i])
@@ -59,5 +61,7 @@ def check(run: Record, v: Array) -> None:
         for i in range(n):
             if is_free(room[i]) and v[i].group == group:
                 total, free = total + gradient[i], free + 1
-        if free:
-            run.bias0, run.bias1 = run.bias0 if group else total / free, total / free
+        if free and group == 0:
+            run.bias0 = total / free
+        if free and group == run.groups - 1:
+            run.bias1 = total / free

@@ -31,13 +31,20 @@ from mercer.solvers.dual.state import (
 SHRINK_RATIO = 0.75
 """Variables are set aside when at most this share would remain."""
 _WALK, _SMO, _SMO_AGAIN = range(3)
+_SMALLEST_SET, _USUAL_SET, _ROUNDS_PER_PASS = 160, 512, 10
+_STEPS_PER_MEMBER = 30
+_NOISE_FLOOR = 8.0  # a gap within this many rounding errors is not worth chasing
+_CRAWLING_STEPS_PER_FREE = 8
+_WALK_STEPS_PER_FREE, _WALK_FLOPS_PER_STEP = 20, 6000  # a walk's cost, in SMO steps
 
 
 @leaf
 def _stopping_gap(run: Record, aim: float) -> float:
     """Low enough that rounding leaves few rows in doubt, but not so low as to be lost in that rounding."""
     error = run.unit * np.sqrt(run.drift) * run.noise
-    return float(max(aim - 2 * SAFETY * error if 8 * SAFETY * error < aim else 0.9 * aim, run.x3 * error))
+    return float(
+        max(aim - 2 * SAFETY * error if 8 * SAFETY * error < aim else 0.9 * aim, _NOISE_FLOOR * error, run.floor)
+    )
 
 
 @subroutine
@@ -63,7 +70,7 @@ def _optimise(run: Record, v: Array, ids: Array, change: Array, method: int, sto
 
     block.team, block.matrix, block.values, block.size, block.split = run.team, run.space, address(values), size, split
     block.stride = stride_for_walk(size) if method == _WALK else size + 16
-    block.steps = 0 if method == _WALK else min(run.k2 * len(ids) + 100, run.step_limit - run.steps)
+    block.steps = 0 if method == _WALK else min(_STEPS_PER_MEMBER * len(ids) + 100, run.step_limit - run.steps)
     block.stop, block.flat = stop, max(run.unit * run.noise**2, 1e-200)
     if method != _SMO_AGAIN:
         fill_block(run, run.exact if method == _WALK else run.fast, rows, run.space, block.stride)
@@ -102,12 +109,13 @@ def _plan(run: Record, room: Array, usual: int) -> int:
     free = 0
     for t in range(len(room)):
         free += is_free(room[t])
-    if 1 < free <= LARGEST_FREE_SET and run.steps - run.last_walk > max(run.k7 * free + 200, free**3 / run.x4):
+    walk_cost = max(_WALK_STEPS_PER_FREE * free + 200, free**3 / _WALK_FLOPS_PER_STEP)
+    if 1 < free <= LARGEST_FREE_SET and run.steps - run.last_walk > walk_cost:
         run.last_walk = run.steps
         return 0
-    if run.steps <= run.x5 * free:
+    if run.steps <= _CRAWLING_STEPS_PER_FREE * free:
         return usual
-    return max(usual, min(LARGEST_BLOCK, len(room) if len(room) < run.x12 * free else free + free // 4))
+    return max(usual, min(LARGEST_BLOCK, len(room) if len(room) < 1.5 * free else free + free // 4))
 
 
 @leaf
@@ -133,7 +141,7 @@ def improve(run: Record, v: Array, members: Array, aim: float, useful: Array) ->
     targets, cache = rows[: distinct_rows(v, members, rows, where)], at(run.cache, CACHE)
     if run.cache:
         retarget(cache, targets)
-    usual = min(max(n // run.k0, run.k3), run.k1)
+    usual = min(max(n // _ROUNDS_PER_PASS, _SMALLEST_SET), _USUAL_SET)
     chosen, shrink, whole = rows[:0], False, False
     while not shrink:
         survey(run, gradient, room, edges)
@@ -149,7 +157,7 @@ def improve(run: Record, v: Array, members: Array, aim: float, useful: Array) ->
         size = _plan(run, room, usual)
         method = _WALK if size == 0 else _SMO_AGAIN if whole and n <= size else _SMO
         whole = n <= size
-        if size:
+        if size and method != _SMO_AGAIN:
             chosen = choose(run, gradient, room, age, chosen, size)
         picked = chosen if size else free_ones(room)
         ids, change = np.empty(len(picked), np.int64), np.empty(len(picked))
@@ -164,7 +172,6 @@ def improve(run: Record, v: Array, members: Array, aim: float, useful: Array) ->
         subtract(run, run.fast, v, ids, change, targets, pull, run.cache != 0)
         for t in range(n if len(targets) < n else 0):
             gradient[t] += pull[where[t]]
-        run.rounds += 1
         if signal(run.team) != GO:  # the update may be incomplete
             run.status = Status.STOPPED.value
             break

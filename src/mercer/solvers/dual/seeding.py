@@ -6,9 +6,10 @@ go straight to their bounds, where each costs one row of K and no rounds, and on
 
 import numpy as np
 
-from mercer._runtime.compiler import leaf, subroutine
+from mercer._runtime.compiler import subroutine
 from mercer._runtime.types import Array, Record
 from mercer.solvers.dual.selection import cut_off
+from mercer.solvers.dual.starting import rebalance
 from mercer.solvers.dual.state import Status, recompute
 
 THINNING = 8
@@ -17,41 +18,23 @@ _BAND_PER_FREE = 1.0
 _LEAST_BOUNDED_SHARE = 0.05
 
 
-@leaf
-def _rebalance(v: Array, members: Array, lean: Array, totals: Array) -> bool:
-    """Move the members until each group has its total, first those that lean the right way. False if they cannot."""
-    first, second = totals[0], totals[1]
-    for i in range(len(v)):
-        first, second = first - v[i].beta * (1 - v[i].group), second - v[i].beta * v[i].group
-    for sweep in range(2):
-        for i in members:
-            need = second if v[i].group else first
-            if need * lean[i] > 0 or sweep:
-                old = v[i].beta
-                v[i].beta = min(max(old + need, v[i].low), v[i].high)
-                need = 0.0 if v[i].beta == old + need else need - (v[i].beta - old)
-                first, second = (first, need) if v[i].group else (need, second)
-    return first == 0 and second == 0
-
-
 @subroutine
-def thin_out(run: Record, v: Array, order: Array, totals: Array) -> int:
-    """Set up the thinned problem, list its variables in `order`, and count them. `totals` gets each group's sum."""
-    count = row = totals[0] = totals[1] = 0
+def thin_out(run: Record, v: Array, order: Array) -> int:
+    """Set up the thinned problem, list its variables in `order`, and count them."""
+    count = row = 0
     for i in range(len(v)):
-        totals[v[i].group] += v[i].beta
         v[i].beta = 0
         row += i > 0 and v[i].row != v[i - 1].row
         if row % THINNING == 0:
             order[count], v[i].low, v[i].high = i, v[i].low * THINNING, v[i].high * THINNING
             count += 1
-    _rebalance(v, order[:count], np.zeros(len(v)), totals)
+    rebalance(run, v, order[:count], np.zeros(len(v)))
     recompute(run, run.fast, v, order[:count])
     return count
 
 
 @subroutine
-def settle(run: Record, v: Array, everyone: Array, order: Array, thinned: int, totals: Array) -> int:
+def settle(run: Record, v: Array, everyone: Array, order: Array, thinned: int) -> int:
     """From the solved thinned problem, fix the far variables, and list the band and then the rest in `order`.
 
     Returns the size of the band, whose gradients are current, or 0 if the guess is of no use and beta is spoilt.
@@ -81,7 +64,7 @@ def settle(run: Record, v: Array, everyone: Array, order: Array, thinned: int, t
         else:
             order[outside], v[i].beta = i, v[i].high if lean[i] > 0 else v[i].low
             outside += 1
-    if not _rebalance(v, order[:band], lean, totals):
+    if not rebalance(run, v, order[:band], lean):
         return 0
     recompute(run, run.fast, v, order[:band])
     return band

@@ -110,7 +110,7 @@ def choose(run: Record, gradient: Array, room: Array, age: Array, last: Array, s
         taken = 0
         for rounds in range(1, 3):  # newcomers first, so that the kept places change hands
             for t in last:
-                if taken < size * run.x0 and is_free(left[t]) and age[t] == rounds:
+                if taken < size // 2 and is_free(left[t]) and age[t] == rounds:
                     left[t] = 0
                     taken += 1
         for way in range(2 * run.groups):

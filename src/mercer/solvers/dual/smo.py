@@ -26,7 +26,7 @@ _TINY = 1e-20  # keeps a tagged zero from being a slow subnormal
 
 def space_for_smo(n: int, real: Any) -> int:
     """The bytes for a block and the four lines after it, in a problem of n variables."""
-    return (min(n, LARGEST_BLOCK) + 2 * GROUP_ALIGNMENT + 16) ** 2 * np.dtype(real).itemsize
+    return (min(n, LARGEST_BLOCK) + 2 * GROUP_ALIGNMENT + 16) ** 2 * int(np.dtype(real).itemsize)
 
 
 @inlined

@@ -24,16 +24,17 @@ VARIABLE = layout("row group", "linear low high beta gradient noise error")
 """`noise` is the Gram's r for this row; `error` bounds the distance of `gradient` from its float64 value."""
 
 RUN = layout(
-    "team thread fast exact cache space smo walk groups shrinking seeded step_limit steps last_walk status "
-    "rounds entries k0 k1 k2 k3 k7",
-    "tol aim unit noise drift gap bias0 bias1 x0 x2 x3 x4 x5 x12",
+    "team thread fast exact cache space smo walk groups shrinking seeded primed step_limit steps last_walk status",
+    "tol aim unit noise drift floor gap bias0 bias1 total0 total1",
 )
 """
 `fast` and `exact` are the sources in the working precision and in float64, and `unit` is the former's rounding unit.
 `smo` and `walk` are the routines that improve a BLOCK, and `space` is room for its matrix.
-`drift` is the sum of (change in beta times noise) squared since gradients were last checked. `gap` is the KKT
-violation: in the worst group, the largest gradient that could rise less the smallest that could fall.
-The solver works towards `aim`, and has converged if it reaches `tol`.
+`drift` is the sum of (change in beta times noise) squared since gradients were last checked. `floor` is the gap that
+float64 itself cannot resolve. `gap` is the KKT violation: in the worst group, the largest gradient that could rise
+less the smallest that could fall.
+The solver works towards `aim`, and has converged if it reaches `tol`. A `seeded` run starts from a thinned problem;
+a `primed` one is given K beta for its start. The totals are what each group's beta must sum to.
 """
 
 BLOCK = layout("team matrix stride size split values steps", "stop flat")
@@ -80,7 +81,6 @@ def _serve(run: Record, task: Record, n_rows: int, cached: bool) -> None:
     else:
         # A block is finished even when time is up, so that every problem gets a step.
         submit(run.team, run.thread, task, n_rows, GO if task.weights else WIND_UP)
-        run.entries += n_rows * task.n_centres
 
 
 @leaf
@@ -90,7 +90,9 @@ def fill_block(run: Record, source: int, rows: Array, out: int, stride: int) -> 
 
 
 @subroutine
-def subtract(run: Record, source: int, v: Array, moved: Array, change: Array, targets: Array, out: Array, cached: bool) -> None:
+def subtract(
+    run: Record, source: int, v: Array, moved: Array, change: Array, targets: Array, out: Array, cached: bool
+) -> None:
     """out -= K(targets, rows of the moved variables) @ change."""
     centres, weights = np.empty(len(moved), np.int64), np.empty(len(moved))
     count = 0
@@ -129,5 +131,3 @@ def recompute(run: Record, source: int, v: Array, members: Array) -> None:
         v[members[t]].gradient = v[members[t]].linear
     if count:
         shift(run, source, v, members, support[:count], beta[:count])
-
-

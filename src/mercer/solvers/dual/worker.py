@@ -2,23 +2,17 @@
 
 import numpy as np
 
-from mercer._runtime.compiler import compiled, leaf
+from mercer._runtime.compiler import compiled
 from mercer._runtime.team import assist, finish_ticket, take_ticket
-from mercer._runtime.types import Array, Record
+from mercer._runtime.types import Array
 from mercer.solvers.dual.checking import check
 from mercer.solvers.dual.descent import descend
 from mercer.solvers.dual.seeding import settle, thin_out
+from mercer.solvers.dual.starting import measure_drift, start_from
 from mercer.solvers.dual.state import VARIABLE, Status, recompute
 
 _MOST_ATTEMPTS = 12
 _THINNED_SLACK = 100
-
-
-@leaf
-def _measure_drift(run: Record, v: Array) -> None:
-    run.drift = 0
-    for i in range(len(v)):
-        run.drift += (v[i].beta * v[i].noise) ** 2
 
 
 @compiled
@@ -35,6 +29,7 @@ def work(
     low: Array,
     high: Array,
     beta: Array,
+    pull: Array,
     noise: Array,
 ) -> None:
     """Only threads with a desk, which is the addresses of a block's space and of a row cache, take problems."""
@@ -49,22 +44,21 @@ def work(
         for i in range(n):
             x, k = v[i], first + i
             x.row, x.group, x.noise, x.error = rows[k], groups[k] if run.groups > 1 else 0, noise[rows[k]], 0
-            x.linear, x.low, x.high, x.beta = linear[k], low[k], high[k], beta[k]
+            x.linear, x.low, x.high = linear[k], low[k], high[k]
             everyone[i] = order[i] = i
             run.noise += x.noise / n
 
         band = 0
         if run.seeded:
-            totals = np.empty(2)
-            thinned = thin_out(run, v, order, totals)
+            thinned = thin_out(run, v, order)
             descend(run, v, order[:thinned], _THINNED_SLACK * run.tol)
-            band = settle(run, v, everyone, order, thinned, totals)
-            for i in range(0 if band else n):
-                v[i].beta, order[i] = beta[first + i], i
-        _measure_drift(run, v)
+            band = settle(run, v, everyone, order, thinned)
         if band:
+            measure_drift(run, v)
             descend(run, v, order[:band], run.aim)
-        recompute(run, run.fast, v, order[band:])
+            recompute(run, run.fast, v, order[band:])
+        else:
+            start_from(run, v, everyone, beta[first:], pull[first:])
 
         best = np.inf
         for _ in range(_MOST_ATTEMPTS):
@@ -80,6 +74,6 @@ def work(
         elif run.status == Status.RUNNING.value:
             run.status = Status.ROUNDING.value
         for i in range(n):
-            beta[first + i] = v[i].beta
+            beta[first + i], pull[first + i] = v[i].beta, v[i].linear - v[i].gradient
         finish_ticket(team)
     assist(team, thread, len(queue))

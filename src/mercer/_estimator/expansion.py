@@ -1,0 +1,78 @@
+"""The one predictor: f(x) = K(x, centres) @ weights + bias."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from mercer._runtime.types import Array, Rows
+from mercer._tiles.source import Bound, Weights
+from mercer.kernels import Kernel
+from mercer.kernels._base import as_rows
+
+_BLOCK_VALUES = 2**22
+_FLOAT32_ERROR = 16 * 2.0**-24  # the bound on an error, for each unit of a sum's usual noise
+_FEWEST_ROUGH_VALUES = 1e5
+
+Decide = Callable[[Array, Array | None], tuple[Array, Array]]
+"""From outputs by rows and a bound on their errors, a verdict on each row and the rows where it is in doubt."""
+
+
+def blocks(X: Rows, width: int) -> Iterator[Rows]:
+    """The samples in order, in blocks whose features, and `width` more values a row, take little memory."""
+    n = X.shape[0]
+    features = X.nnz // n if sp.issparse(X) and X.shape[1] > 1024 else X.size // n if not sp.issparse(X) else X.shape[1]
+    count = -(-n // max(256, _BLOCK_VALUES // (features + width + 8)))
+    for k in range(count):
+        yield X if count == 1 else X[n * k // count : n * (k + 1) // count]
+
+
+def joined(parts: list[Array]) -> Array:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+class Expansion:
+    def __init__(self, kernel: Kernel, centres: Rows, weights: Weights, bias: Array, threads: int) -> None:
+        self.weights, self.bias = weights, bias[:, None]
+        self.centres = np.arange(centres.shape[0])
+        self.bound = kernel.bind(as_rows(centres), threads) if len(self.centres) else None
+
+    def values(self, X: Rows, threads: int, then: Callable[[Array], Array] = np.transpose) -> Array:
+        """f in float64. `then` turns a block of outputs by rows into a result for each row."""
+        return joined([then(self._exact(block, threads)) for block in blocks(X, len(self.bias))])
+
+    def verdicts(self, X: Rows, threads: int, decide: Decide) -> Array:
+        """What `decide` makes of f, from float32 values wherever their rounding cannot change it."""
+        return joined([self._verdicts(block, threads, decide) for block in blocks(X, len(self.bias))])
+
+    def _verdicts(self, X: Rows, threads: int, decide: Decide) -> Array:
+        if self.bound is not None and X.shape[0] * len(self.centres) > _FEWEST_ROUGH_VALUES and self._noise is not None:
+            rows = self.bound.to(as_rows(X), np.float32, threads)
+            if rows.allows_float32():
+                error = np.multiply.outer(self._noise, rows.noise(np.float32).astype(np.float32))
+                verdicts, doubtful = decide(self._sums(rows, np.float32, threads), error)
+                if len(doubtful):
+                    verdicts[doubtful] = decide(self._exact(X[doubtful], threads), None)[0]
+                return verdicts
+        return decide(self._exact(X, threads), None)[0]
+
+    def _exact(self, X: Rows, threads: int) -> Array:
+        if self.bound is None:
+            return np.repeat(self.bias, X.shape[0], axis=1)
+        return self._sums(self.bound.to(as_rows(X), np.float64, threads), np.float64, threads)
+
+    def _sums(self, rows: Bound, real: Any, threads: int) -> Array:
+        assert self.bound is not None
+        sums = self.bound.source(rows, real, threads).combine(self.weights, self.centres, np.arange(rows.size))
+        sums += self.bias
+        return sums
+
+    @cached_property
+    def _noise(self) -> Array | None:
+        """Each output's float32 error for a row of unit noise, or None if float32 is of no use."""
+        assert self.bound is not None
+        norms = self.weights.norms(self.bound.noise(np.float32)) if self.bound.allows_float32() else None
+        usable = norms is not None and norms.min() > 1e-12 and norms.max() < 1e12
+        return (_FLOAT32_ERROR * norms).astype(np.float32) if usable and norms is not None else None

@@ -1,0 +1,97 @@
+"""Estimators that have a kernel: from their parameters to a `Kernel`, and the input that it takes."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils.validation import validate_data
+
+from mercer._estimator.base import Estimator, estimator
+from mercer._estimator.training import Distinct, Survey
+from mercer._runtime.types import Array, Rows
+from mercer.kernels import RBF, Kernel, Linear, Polynomial, Sigmoid
+from mercer.kernels._base import as_objects, as_rows
+from mercer.kernels._given import Function, Precomputed
+
+_NAMED: dict[str, Callable[..., Kernel]] = {
+    "rbf": lambda gamma, degree, coef0: RBF(gamma=gamma),
+    "poly": lambda gamma, degree, coef0: Polynomial(degree=degree, gamma=gamma, coef0=coef0),
+    "sigmoid": lambda gamma, degree, coef0: Sigmoid(gamma=gamma, coef0=coef0),
+}
+_FIXED = {"linear": Linear(), "precomputed": Precomputed()}
+
+
+@estimator
+class KernelModel(Estimator):
+    """`kernel_` is the kernel as fitted."""
+
+    kernel: Any = "rbf"
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self._precomputed
+        tags.input_tags.sparse = not self._precomputed
+        return tags
+
+    @property
+    def _precomputed(self) -> bool:
+        return isinstance(self.kernel, str) and self.kernel == "precomputed"
+
+    def _given_kernel(self) -> Kernel | None:
+        """The kernel, unless it depends on the data."""
+        if isinstance(self.kernel, str):
+            return _FIXED.get(self.kernel)
+        return self.kernel if isinstance(self.kernel, Kernel) else Function(self.kernel)
+
+    def _samples(self, X: Any, *, reset: bool = False) -> Rows:
+        if not reset:
+            self._check_fitted()
+        kernel = self._given_kernel() if reset else self.kernel_
+        if isinstance(kernel, Precomputed):
+            _check_matrix(X, None if reset else self.n_features_in_)
+        elif kernel is not None and not kernel.numeric and (objects := as_objects(X)) is not None:
+            validate_data(self, X if objects.ndim == 2 else objects[:, None], reset=reset, skip_check_array=True)
+            return objects
+        return super()._samples(X, reset=reset)
+
+    def _choose_kernel(self, survey: Survey, weights: Array) -> None:
+        kernel = self._given_kernel()
+        if kernel is None:
+            gamma = self.gamma
+            if isinstance(gamma, str) or gamma is None:
+                variance = survey.variance(weights) if gamma == "scale" else 1.0
+                if not variance < math.inf:
+                    raise ValueError("The variance of X overflows float64, so gamma='scale' has no value. Scale X.")
+                gamma = 1 / (self.n_features_in_ * variance) if variance > 1e-300 else 1.0
+            kernel = _NAMED[self.kernel](float(gamma), self.degree, float(self.coef0))
+        self.kernel_: Kernel = kernel
+
+    def _training_set(self, X: Rows, target: Array | None, weights: Array, counts: Array) -> tuple[Rows, Distinct]:
+        """Choose the kernel, with `counts` copies of each sample, and reduce the samples to the distinct ones."""
+        if self._precomputed:
+            self.kernel_ = Precomputed()
+            distinct = Distinct.of(weights, None)
+            return np.ascontiguousarray(
+                X if distinct.place is None else X[np.ix_(distinct.rows, distinct.rows)]
+            ), distinct
+        survey = Survey(as_rows(X), self._threads)
+        self._choose_kernel(survey, counts)
+        distinct = Distinct.of(weights, survey.originals(target) if self.kernel_.numeric else None)
+        return distinct.take(survey.X), distinct
+
+
+def _check_matrix(X: Any, n_train: int | None) -> None:
+    if sp.issparse(X):
+        raise TypeError("Sparse precomputed kernels are not supported. Pass a dense matrix.")
+    shape = X.shape if hasattr(X, "shape") else np.asarray(X).shape
+    if len(shape) != 2 or not all(shape):
+        return
+    if n_train is None and shape[0] != shape[1]:
+        raise ValueError(f"A precomputed kernel must be square, of shape (n_train, n_train), not {shape}.")
+    if n_train is not None and shape[1] != n_train:
+        raise ValueError(
+            f"X has {shape[1]} features, but a precomputed kernel is expecting {n_train} features as input: its shape "
+            f"must be (n_test, n_train) = {(shape[0], n_train)}, not {shape}."
+        )
