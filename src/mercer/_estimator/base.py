@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable
 from functools import cache, wraps
-from typing import Any, ClassVar, TypeVar, cast, dataclass_transform
+from typing import Any, ClassVar, Self, TypeVar, cast, dataclass_transform
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -14,6 +14,7 @@ from mercer._estimator.parameters import RULES, ParameterError, Rule
 from mercer._estimator.validation import is_plain
 from mercer._runtime.threads import thread_count
 from mercer._runtime.types import Rows
+from mercer.kernels import Kernel
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
@@ -32,7 +33,7 @@ def fitting(fit: F) -> F:
     def careful_fit(self: Any, *args: Any, **kwargs: Any) -> Any:
         before = self.__dict__.copy()
         try:
-            for name, rule in _rules_of(type(self)):
+            for name, rule in _rules_of(self.__class__):
                 if not rule.allows(value := getattr(self, name)):
                     raise ParameterError(
                         f"The {name!r} parameter of {type(self).__name__} must be {rule.wanted}. Got {value!r} instead."
@@ -63,6 +64,15 @@ class Estimator(BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
         return state | {"_derived": {}} if "_derived" in state else state
+
+    def set_params(self, **params: Any) -> Self:
+        """As in scikit-learn. Kernels are immutable, so a name such as `kernel__gamma` replaces the kernel."""
+        kernel: Any = params.get("kernel", getattr(self, "kernel", None))
+        inner = [name for name in params if name.startswith("kernel__") and isinstance(kernel, Kernel)]
+        if inner:
+            params["kernel"] = kernel.replace(**{name.removeprefix("kernel__"): params.pop(name) for name in inner})
+        super().set_params(**params)
+        return self
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_derived" in self.__dict__

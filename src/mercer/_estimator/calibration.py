@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 from sklearn.utils import check_random_state
 
 from mercer._runtime.types import Array
@@ -40,10 +40,12 @@ class Curve:
         targets = np.where(positive, (count + prior) / (count + 2 * prior), prior / (others + 2 * prior))
         centre = float(np.average(margins, weights=weights))
         spread = float(np.sqrt(np.average((margins - centre) ** 2, weights=weights))) or 1.0
-        if method == "isotonic":
-            return cls(_LEAST_SLOPE / spread, -_LEAST_SLOPE * centre / spread, *_isotonic(margins, targets, weights))
         slope, offset = _platt((margins - centre) / spread, targets, weights / (count + others))
-        return cls(slope / spread, offset - slope * centre / spread)
+        platt = cls(slope / spread, offset - slope * centre / spread)
+        if method != "isotonic":
+            return platt
+        tilt = _LEAST_SLOPE / spread  # keeps the margins' order within a level
+        return cls(tilt, -tilt * centre, *_isotonic(margins, targets, weights, platt))
 
     def __call__(self, margins: Array) -> Array:
         log_odds = self.slope * margins + self.offset
@@ -85,15 +87,16 @@ def _platt(z: Array, targets: Array, weights: Array) -> tuple[float, float]:
     return max(float(point[0]), _LEAST_SLOPE), float(point[1])
 
 
-def _isotonic(margins: Array, targets: Array, weights: Array) -> tuple[Array, Array]:
+def _isotonic(margins: Array, targets: Array, weights: Array, prior: Curve) -> tuple[Array, Array]:
     """The centre and the log-odds of each level of the best increasing fit."""
     from scipy.optimize import isotonic_regression
 
     knots, place = np.unique(margins, return_inverse=True)
     mass = np.bincount(place, weights)
     steps = isotonic_regression(np.bincount(place, weights * targets) / mass, weights=mass)
-    # The levels at the ends are chosen for being extreme, and may rest on a few samples. So each gets some more.
+    firsts = steps.blocks[:-1]
+    centres = np.add.reduceat(knots * mass, firsts) / steps.weights
+    # The levels at the ends are chosen for being extreme, and may rest on a few samples. So each leans on the prior.
     extra = _PRIOR_SAMPLES * min(1.0, weights.mean())
-    levels = steps.x[steps.blocks[:-1]] * steps.weights + extra * np.average(targets, weights=weights)
-    fit = isotonic_regression(levels / (steps.weights + extra), weights=steps.weights)
-    return np.add.reduceat(knots * mass, steps.blocks[:-1]) / steps.weights, np.log(fit.x / (1 - fit.x))
+    levels = (steps.x[firsts] * steps.weights + extra * expit(prior(centres))) / (steps.weights + extra)
+    return centres, logit(isotonic_regression(levels, weights=steps.weights).x)

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from mercer._runtime.types import Array, Rows
 from mercer._tiles.source import Bound, Weights
 from mercer.kernels import Kernel
-from mercer.kernels._base import as_rows
+from mercer.kernels._samples import as_rows
 
 _BLOCK_VALUES = 2**22
 _FLOAT32_ERROR = 16 * 2.0**-24  # the bound on an error, for each unit of a sum's usual noise

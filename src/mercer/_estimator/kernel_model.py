@@ -11,16 +11,19 @@ from sklearn.utils.validation import validate_data
 from mercer._estimator.base import Estimator, estimator
 from mercer._estimator.training import Distinct, Survey
 from mercer._runtime.types import Array, Rows
-from mercer.kernels import RBF, Kernel, Linear, Polynomial, Sigmoid
-from mercer.kernels._base import as_objects, as_rows
-from mercer.kernels._given import Function, Precomputed
+from mercer.kernels import RBF, Chi2, Cosine, Kernel, Laplacian, Linear, Polynomial, Sigmoid
+from mercer.kernels._given import Function, Precomputed, from_scikit_learn
+from mercer.kernels._samples import as_objects, as_rows
 
 _NAMED: dict[str, Callable[..., Kernel]] = {
     "rbf": lambda gamma, degree, coef0: RBF(gamma=gamma),
     "poly": lambda gamma, degree, coef0: Polynomial(degree=degree, gamma=gamma, coef0=coef0),
+    "laplacian": lambda gamma, degree, coef0: Laplacian(gamma=gamma),
+    "chi2": lambda gamma, degree, coef0: Chi2(gamma=gamma),
     "sigmoid": lambda gamma, degree, coef0: Sigmoid(gamma=gamma, coef0=coef0),
 }
-_FIXED = {"linear": Linear(), "precomputed": Precomputed()}
+_NAMED["polynomial"] = _NAMED["poly"]
+_FIXED = {"linear": Linear(), "cosine": Cosine(), "precomputed": Precomputed()}
 
 
 @estimator
@@ -43,7 +46,10 @@ class KernelModel(Estimator):
         """The kernel, unless it depends on the data."""
         if isinstance(self.kernel, str):
             return _FIXED.get(self.kernel)
-        return self.kernel if isinstance(self.kernel, Kernel) else Function(self.kernel)
+        return self.kernel if isinstance(self.kernel, Kernel) else self._from_callable()
+
+    def _from_callable(self) -> Kernel:
+        return Function(self.kernel)
 
     def _samples(self, X: Any, *, reset: bool = False) -> Rows:
         if not reset:
@@ -60,12 +66,18 @@ class KernelModel(Estimator):
         kernel = self._given_kernel()
         if kernel is None:
             gamma = self.gamma
-            if isinstance(gamma, str) or gamma is None:
+            if gamma is None and self.kernel == "chi2":
+                gamma = 1.0
+            elif isinstance(gamma, str) or gamma is None:
                 variance = survey.variance(weights) if gamma == "scale" else 1.0
                 if not variance < math.inf:
                     raise ValueError("The variance of X overflows float64, so gamma='scale' has no value. Scale X.")
                 gamma = 1 / (self.n_features_in_ * variance) if variance > 1e-300 else 1.0
             kernel = _NAMED[self.kernel](float(gamma), self.degree, float(self.coef0))
+        elif type(self.kernel).__module__ == "sklearn.gaussian_process.kernels":
+            kernel = from_scikit_learn(self.kernel, self.n_features_in_)
+        elif kernel is self.kernel:
+            kernel = kernel._for_features(getattr(self, "feature_names_in_", None))
         self.kernel_: Kernel = kernel
 
     def _training_set(self, X: Rows, target: Array | None, weights: Array, counts: Array) -> tuple[Rows, Distinct]:
@@ -78,7 +90,9 @@ class KernelModel(Estimator):
             ), distinct
         survey = Survey(as_rows(X), self._threads)
         self._choose_kernel(survey, counts)
-        distinct = Distinct.of(weights, survey.originals(target) if self.kernel_.numeric else None)
+        distinct = Distinct.of(
+            weights, survey.originals(target) if self.kernel_.repeatable and X.dtype.kind != "O" else None
+        )
         return distinct.take(survey.X), distinct
 
 

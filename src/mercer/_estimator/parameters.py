@@ -53,10 +53,11 @@ RULES = {
     "class_weight": NONE | one_of("balanced") | instance_of(dict, "a dict"),
     "coef0": FINITE,
     "decision_function_shape": one_of("ovr", "ovo"),
-    "degree": whole(0),
+    "degree": number("a whole number of at least 0", lambda value: value >= 0 and value % 1 == 0),
     "epsilon": NOT_NEGATIVE,
     "gamma": one_of("scale", "auto") | NOT_NEGATIVE,
-    "kernel": one_of("rbf", "linear", "poly", "sigmoid", "precomputed") | CALLABLE,
+    "kernel": one_of("rbf", "linear", "poly", "polynomial", "sigmoid", "laplacian", "chi2", "cosine", "precomputed")
+    | Rule("a Kernel or a callable", callable),
     "max_iter": whole(-1),
     "max_time": NONE | POSITIVE_OR_INFINITE,
     "multiclass": one_of("ovo", "ovr"),

@@ -60,7 +60,7 @@ def class_labels(y: Any, n: int) -> tuple[Array, Array]:
         raise ValueError(
             f"y has {len(classes):,} classes, and the limit is {MOST_CLASSES:,}. If y is a quantity, use a regressor."
         )
-    return classes, classes.searchsorted(y)
+    return classes, (y == classes[1]).astype(np.int64) if len(classes) == 2 else classes.searchsorted(y)
 
 
 def sample_weights(weights: Any, n: int) -> Array:

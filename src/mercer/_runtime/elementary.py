@@ -1,6 +1,6 @@
-"""Elementary functions that take NumPy arrays in Python and vectors in compiled code.
+"""Elementary functions that take NumPy arrays or PyTorch tensors in Python, and vectors in compiled code.
 
-Numba's own `exp` is scalar. These let a kernel's formula be written once for both.
+Numba's own `exp` is scalar. These let a kernel's formula be written once for all three.
 """
 
 import math
@@ -17,17 +17,28 @@ LOG2_E = math.log2(math.e)
 
 _MANTISSA_BITS = {32: 23, 64: 52}
 _EXP2_DEGREE = {32: 5, 64: 11}
+_LOG2_TERMS = {32: 5, 64: 11}
 # Results below 2 ** this are raised to it, which keeps their products with weights clear of slow subnormals.
 _EXP2_FLOOR = {32: -80.0, 64: -900.0}
 
 
 def maximum(x: Any, y: Any) -> Any:
-    return np.maximum(x, y)
+    """In Python, `y` is a number."""
+    return x.clip(y)
+
+
+def sqrt(x: Any) -> Any:
+    return x**0.5
+
+
+def log2(x: Any) -> Any:
+    """In compiled code, `x` must be a positive normal number."""
+    return x.log2() if hasattr(x, "log2") else np.log2(x)
 
 
 def exp2(x: Any) -> Any:
     """2 ** x. In compiled code the result must not overflow."""
-    return np.exp2(x)
+    return x.exp2() if hasattr(x, "exp2") else np.exp2(x)
 
 
 def power(x: Any, degree: float) -> Any:
@@ -57,7 +68,25 @@ def _emit_exp2(builder: Any, x: Any) -> Any:
     return builder.bitcast(builder.add(builder.bitcast(series, words), exponent), kind)
 
 
+def _emit_log2(builder: Any, x: Any) -> Any:
+    """x = m 2^e with m within a factor sqrt(2) of 1, and log m = 2 artanh((m - 1) / (m + 1))."""
+    bits, kind, words = bit_width(x), x.type, integers_like(x)
+    shift, word = constant(words, _MANTISSA_BITS[bits]), builder.bitcast(x, words)
+    exponent = builder.ashr(
+        builder.sub(word, builder.bitcast(constant(kind, float(np.float32(0.5**0.5))), words)), shift
+    )
+    m = builder.bitcast(builder.sub(word, builder.shl(exponent, shift)), kind)
+    s = builder.fdiv(builder.fsub(m, constant(kind, 1.0)), builder.fadd(m, constant(kind, 1.0)))
+    terms = (2 * LOG2_E / np.arange(1, 2 * _LOG2_TERMS[bits], 2)).astype(f"float{bits}").tolist()
+    *lower, series = (constant(kind, term) for term in terms)
+    for coefficient in reversed(lower):
+        series = llvm(builder, "fmuladd", series, builder.fmul(s, s), coefficient)
+    return llvm(builder, "fmuladd", series, s, builder.sitofp(exponent, kind))
+
+
 elementwise(maximum, 2, larger)
+elementwise(sqrt, 1, lambda builder, x: llvm(builder, "sqrt", x))
+elementwise(log2, 1, _emit_log2)
 elementwise(exp2, 1, _emit_exp2)
 
 
@@ -80,3 +109,10 @@ def _power(x: Any, degree: Any) -> Any:
 def tanh(x: Any) -> Any:
     saturated = -maximum(-maximum(x, -20.0), -20.0)
     return 1.0 - 2.0 / (exp2(saturated * (2 * LOG2_E)) + 1.0)
+
+
+@inlined
+def log2_1p(x: Any) -> Any:
+    """log2(1 + x), with what the sum lost to rounding put back."""
+    total = 1.0 + x
+    return log2(total) + LOG2_E * (x - (total - 1.0)) / total

@@ -16,23 +16,30 @@ from mercer._tiles.source import Bound, Source
 # Expanding |u - v|^2 loses digits in proportion to |u|^2. Differences cost dense tiles little and sparse ones much.
 _LARGEST_EXPANDED_NORM = 2e5
 _LARGEST_MEAN_DENSE_NORM = 200
-_FLOAT32_NOISE_RANGE = 1e-5, 1e4
 _LARGEST_NOISE = 1e140
 _PROFILE_CYCLES = 5
+
+
+def check_range(name: str, noise: Array) -> None:
+    if not noise.max(initial=0) < _LARGEST_NOISE:
+        raise ValueError(
+            f"The {name} kernel overflows float64 on these samples. Scale the features, or lower its parameters."
+        )
 
 
 class BoundFormula(Bound):
     def __init__(self, formula: Formula, frame: Frame, operand: Operand, metric: Metric) -> None:
         self.formula, self.frame, self.operand, self.metric = formula, frame, operand, metric
         self.size = len(operand.norms)
-        if metric is DOT and not self._dot_noise.max(initial=0) < _LARGEST_NOISE:
-            raise ValueError(
-                f"The {formula.name} kernel overflows float64 on these samples. Scale the features, or lower the "
-                "kernel's parameters."
-            )
+        if metric is DOT:
+            check_range(formula.name, self._dot_noise)
 
     @classmethod
     def of(cls, formula: Formula, X: Rows, threads: int) -> "BoundFormula":
+        if np.ndim(formula.scale) and np.size(formula.scale) != X.shape[1]:
+            raise ValueError(
+                f"The {formula.name} kernel has {np.size(formula.scale)} scales, but X has {X.shape[1]} features."
+            )
         frame = Frame.around(formula, X)
         operand = frame.lift(X, (np.float32, np.float64), threads)
         norms, metric = operand.norms, formula.metric
@@ -78,11 +85,20 @@ class BoundFormula(Bound):
             return self._dot_noise
         if self.metric is HALF_SQUARE:
             return self._expanded_noise
-        return np.ones(self.size) if real is np.float64 else np.sqrt(1 + np.sqrt(self.operand.norms))
+        if real is np.float64 or self.formula.exact_inputs:
+            return self.magnitude()
+        return np.asarray(np.sqrt(1 + np.sqrt(self.operand.norms)))
 
-    def allows_float32(self) -> bool:
-        low, high = _FLOAT32_NOISE_RANGE
-        return bool(low < self.noise(np.float32).max(initial=1e-30) < high)
+    def magnitude(self) -> Array:
+        if self.metric is DOT:
+            with np.errstate(all="ignore"):
+                return np.asarray(np.sqrt(np.abs(self.formula.profile(self._reach, self.formula.shape))))
+        return np.full(self.size, np.sqrt(np.abs(self.formula.profile(np.zeros(1), self.formula.shape))))
+
+    @property
+    def _reach(self) -> Array:
+        """A bound on each sample's dot product with itself."""
+        return np.asarray(self.operand.norms + 2 * np.abs(self.operand.offsets[np.float64]))
 
     @cached_property
     def _expanded_noise(self) -> Array:
@@ -92,8 +108,7 @@ class BoundFormula(Bound):
     def _dot_noise(self) -> Array:
         """The profile's size at a sample's own dot product t, plus t times its slope there and at zero."""
         with np.errstate(all="ignore"):
-            t = self.operand.norms + 2 * np.abs(self.operand.offsets[np.float64])
-            step = 0.01
+            t, step = self._reach, 0.01
             values = self.formula.profile(np.concatenate([t, t * (1 + step), [0, step]]), self.formula.shape)
             here, beyond = values[: len(t)], values[len(t) : -2]
             slopes = (np.abs(beyond - here) + t * abs(values[-1] - values[-2])) / step

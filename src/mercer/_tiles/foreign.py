@@ -96,6 +96,3 @@ class BoundFunction(Bound):
             sample = self.X[:: self.size // 32 + 1]
             self._noise = np.full(self.size, np.sqrt(np.abs(self.function(sample, sample)).max()))
         return self._noise
-
-    def allows_float32(self) -> bool:
-        return False

@@ -1,6 +1,7 @@
 """The Python face of a source of kernel values."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,12 @@ from mercer._tiles.sweep import SOURCE, TASK, grain_for, sweep
 
 _CHUNK_CYCLES = 3e4
 _BRIEF_CYCLES = 2e8
+_DIAGONAL_BLOCK = 128
+_FLOAT32_NOISE_RANGE = 1e-5, 1e4
+
+Block = Callable[[Any, Any], Any]
+"""Takes the indices of centres and of rows, and returns their matrix of values."""
+Leaf = Callable[["Bound", "Bound"], Block]
 
 
 @dataclass(frozen=True)
@@ -134,6 +141,21 @@ class Bound(ABC):
     def noise(self, real: Any) -> Array:
         """For each sample, r such that the error of K(i, j) is about r_i r_j times the rounding unit of `real`."""
 
-    @abstractmethod
+    def magnitude(self) -> Array:
+        """For each sample, m such that |K(i, j)| is at most about m_i m_j."""
+        return self.noise(np.float64)
+
     def allows_float32(self) -> bool:
         """Whether float32 has the range, and enough of the precision, to be worth using."""
+        low, high = _FLOAT32_NOISE_RANGE
+        return self.native and bool(low < self.noise(np.float32).max(initial=1e-30) < high)
+
+    def blocks(self, rows: "Bound", leaf: Leaf) -> Block:
+        """Whole blocks by array operations, given a way to get those of each simple kernel in this one."""
+        return leaf(self, rows)
+
+    def diagonal(self, rows: "Bound | None" = None) -> Array:
+        """K(i, i) in float64, against these samples or against as many `rows`."""
+        source = self.source(rows or self, np.float64, 1)
+        parts = np.array_split(np.arange(self.size), self.size // _DIAGONAL_BLOCK + 1)
+        return np.concatenate([source.block(part, part).diagonal() for part in parts])

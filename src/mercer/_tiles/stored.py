@@ -53,7 +53,7 @@ class BoundMatrix(Bound):
         return np.sqrt(np.maximum(np.abs(self.matrix.diagonal()), np.abs(self.matrix[:, 0]) / 4))
 
     def allows_float32(self) -> bool:
-        return self.columns is None and bool(1e-5 < self.noise(np.float32).max() < 1e4)
+        return self.columns is None and super().allows_float32()
 
 
 @cache

@@ -12,9 +12,9 @@ from mercer._runtime.types import Array, Rows
 from mercer.diagnostics._margins import by_row, known_labels, own_values
 from mercer.diagnostics._unwrap import unwrap
 from mercer.gram import Gram
-from mercer.kernels._base import as_rows
+from mercer.kernels._samples import as_rows, dense
 from mercer.svm import SVC, SVR, NuSVC, NuSVR
-from mercer.svm._base import KernelSVM, dense
+from mercer.svm._base import KernelSVM
 
 _EDGE = 1e-9  # a multiplier within this share of its box from a bound is at the bound
 _CENTRE_SAMPLES = 1000
@@ -112,6 +112,9 @@ def certificate(model: Any, X: Any, y: Any = None, sample_weight: Any = None) ->
         target, judge = np.ones((n, 1)), _one_class
     coef, f = np.zeros(places.shape), own_values(model, X, places)
     coef[model.support_] = dense(model.dual_coef_).T
+    if not model.kernel_.repeatable:  # white noise counts in training, and not in prediction
+        bound = model.kernel_.bind(as_rows(X), 1)
+        f += coef * (bound.diagonal() - bound.diagonal(bound.to(as_rows(X), np.float64, 1)))[:, None]
 
     slack, regime = np.zeros(places.shape), np.full(places.shape, "removed", "U13")
     order = np.flatnonzero(np.repeat(weight > 0, places.shape[1]))
@@ -219,4 +222,4 @@ def _radius(model: KernelSVM, X: Rows, rows: Array) -> float:
     sample = rows[:: len(rows) // _CENTRE_SAMPLES + 1]
     mean[sample] = 1 / len(sample)
     pull = gram.matmul(mean)
-    return math.sqrt(max((gram.diagonal() - 2 * pull)[rows].max() + (mean * pull).sum(), 0))
+    return math.sqrt(max((bound.diagonal() - 2 * pull)[rows].max() + (mean * pull).sum(), 0))

@@ -11,8 +11,9 @@ from mercer._estimator.expansion import blocks
 from mercer._estimator.validation import class_labels
 from mercer._runtime.types import Array, Rows
 from mercer.diagnostics._unwrap import unwrap
+from mercer.kernels._samples import dense
 from mercer.losses import signed_margin
-from mercer.svm._base import KernelSVM, dense
+from mercer.svm._base import KernelSVM
 
 
 @dataclass(frozen=True, repr=False)

@@ -10,7 +10,6 @@ from mercer._tiles.stored import stored_source
 
 # A value that takes fewer cycles than this is as quick to compute again as to keep and fetch.
 _WORTH_KEEPING_CYCLES = 3.0
-_DIAGONAL_BLOCK = 128
 
 
 class Gram:
@@ -34,10 +33,6 @@ class Gram:
 
     def block(self, first: Array, second: Array, real: Any = np.float64) -> Array:
         return self.source(real).block(first, second)
-
-    def diagonal(self) -> Array:
-        parts = np.array_split(np.arange(self.size), self.size // _DIAGONAL_BLOCK + 1)
-        return np.concatenate([self.block(part, part).diagonal() for part in parts])
 
     def matmul(self, weights: Array, real: Any = np.float64) -> Array:
         """K @ weights, for a vector or a matrix, without storing K. Rows of zero weight cost nothing."""

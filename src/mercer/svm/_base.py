@@ -20,6 +20,7 @@ from mercer._tiles.source import Weights
 from mercer.gram import Gram
 from mercer.kernels import Linear
 from mercer.kernels._given import Precomputed
+from mercer.kernels._samples import dense
 from mercer.solvers.dual import Settings, Solution, Start, Status
 from mercer.svm._formulations import Fit, Problems, Solver
 
@@ -28,10 +29,6 @@ _CAUSES = {
     Status.STEP_LIMIT: "it reached its limit of steps. Scale the features, lower C, or raise max_iter",
     Status.STOPPED: "max_time ran out. Allow more time, scale the features, or lower C",
 }
-
-
-def dense(matrix: Any) -> Array:
-    return np.asarray(matrix.toarray() if sp.issparse(matrix) else matrix)
 
 
 @estimator

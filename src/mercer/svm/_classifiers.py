@@ -15,8 +15,9 @@ from mercer._estimator.parameters import POSITIVE_OR_INFINITE, Rule
 from mercer._runtime.progress import part_of, progress
 from mercer._runtime.types import Array
 from mercer._tiles.source import Weights
+from mercer.kernels._samples import dense
 from mercer.solvers.dual import Start
-from mercer.svm._base import KernelSVM, dense
+from mercer.svm._base import KernelSVM
 from mercer.svm._class_problems import Part, class_problems, share_values
 from mercer.svm._formulations import Fit, Problems, Solver, hard_margin, nu_margin, soft_margin
 
