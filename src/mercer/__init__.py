@@ -7,6 +7,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from mercer.decomposition import KernelPCA as KernelPCA
+    from mercer.gaussian_process import GaussianProcessClassifier as GaussianProcessClassifier
+    from mercer.gaussian_process import GaussianProcessRegressor as GaussianProcessRegressor
+    from mercer.ridge import KernelRidge as KernelRidge
     from mercer.svm import SVC as SVC
     from mercer.svm import SVR as SVR
     from mercer.svm import NuSVC as NuSVC
@@ -17,8 +21,11 @@ __version__ = "0.1.0"
 
 _NAMES = {
     "svm": ["SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"],
+    "ridge": ["KernelRidge"],
+    "decomposition": ["KernelPCA"],
+    "gaussian_process": ["GaussianProcessRegressor", "GaussianProcessClassifier"],
 }
-_SUBMODULES = ["diagnostics", "kernels", "losses"]
+_SUBMODULES = ["diagnostics", "io", "kernels", "losses", "plot", "tables"]
 _HOMES = {name: home for home, names in _NAMES.items() for name in names}
 
 __all__ = sorted(_HOMES)

@@ -37,7 +37,7 @@ class Expansion:
     def __init__(self, kernel: Kernel, centres: Rows, weights: Weights, bias: Array, threads: int) -> None:
         self.weights, self.bias = weights, bias[:, None]
         self.centres = np.arange(centres.shape[0])
-        self.bound = kernel.bind(as_rows(centres), threads) if len(self.centres) else None
+        self.bound = kernel.bind(as_rows(centres), threads) if weights.values.size else None
 
     def values(self, X: Rows, threads: int, then: Callable[[Array], Array] = np.transpose) -> Array:
         """f in float64. `then` turns a block of outputs by rows into a result for each row."""

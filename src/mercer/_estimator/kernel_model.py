@@ -9,8 +9,11 @@ import scipy.sparse as sp
 from sklearn.utils.validation import validate_data
 
 from mercer._estimator.base import Estimator, estimator
+from mercer._estimator.expansion import Expansion
 from mercer._estimator.training import Distinct, Survey
 from mercer._runtime.types import Array, Rows
+from mercer._tiles.source import Weights
+from mercer.gram import Gram
 from mercer.kernels import RBF, Chi2, Cosine, Kernel, Laplacian, Linear, Polynomial, Sigmoid
 from mercer.kernels._given import Function, Precomputed, from_scikit_learn
 from mercer.kernels._samples import as_objects, as_rows
@@ -62,25 +65,29 @@ class KernelModel(Estimator):
             return objects
         return super()._samples(X, reset=reset)
 
+    def _shape(self) -> tuple[Any, Any, Any]:
+        """A named kernel's gamma, degree and coef0."""
+        return self.gamma, self.degree, self.coef0
+
     def _choose_kernel(self, survey: Survey, weights: Array) -> None:
         kernel = self._given_kernel()
         if kernel is None:
-            gamma = self.gamma
-            if gamma is None and self.kernel == "chi2":
-                gamma = 1.0
-            elif isinstance(gamma, str) or gamma is None:
+            gamma, degree, coef0 = self._shape()
+            if isinstance(gamma, str):
                 variance = survey.variance(weights) if gamma == "scale" else 1.0
                 if not variance < math.inf:
                     raise ValueError("The variance of X overflows float64, so gamma='scale' has no value. Scale X.")
                 gamma = 1 / (self.n_features_in_ * variance) if variance > 1e-300 else 1.0
-            kernel = _NAMED[self.kernel](float(gamma), self.degree, float(self.coef0))
+            kernel = _NAMED[self.kernel](float(gamma), degree, float(coef0))
         elif type(self.kernel).__module__ == "sklearn.gaussian_process.kernels":
             kernel = from_scikit_learn(self.kernel, self.n_features_in_)
         elif kernel is self.kernel:
             kernel = kernel._for_features(getattr(self, "feature_names_in_", None))
         self.kernel_: Kernel = kernel
 
-    def _training_set(self, X: Rows, target: Array | None, weights: Array, counts: Array) -> tuple[Rows, Distinct]:
+    def _training_set(
+        self, X: Rows, target: Array | None, weights: Array, counts: Array, merge: bool = True
+    ) -> tuple[Rows, Distinct]:
         """Choose the kernel, with `counts` copies of each sample, and reduce the samples to the distinct ones."""
         if self._precomputed:
             self.kernel_ = Precomputed()
@@ -91,9 +98,19 @@ class KernelModel(Estimator):
         survey = Survey(as_rows(X), self._threads)
         self._choose_kernel(survey, counts)
         distinct = Distinct.of(
-            weights, survey.originals(target) if self.kernel_.repeatable and X.dtype.kind != "O" else None
+            weights, survey.originals(target) if merge and self.kernel_.repeatable and X.dtype.kind != "O" else None
         )
         return distinct.take(survey.X), distinct
+
+    def _gram(self, X: Rows, megabytes: float) -> Gram:
+        threads = self._threads
+        return Gram(self.kernel_.bind(X, threads), threads, megabytes * 2**20)
+
+    def _expansion(self, centres: Rows, coef: Array, bias: Any) -> Expansion:
+        """The predictor with a line of `coef` for each output, on all the training samples."""
+        weights = Weights.full(np.atleast_2d(coef))
+        centres = np.arange(len(centres)) if isinstance(self.kernel_, Precomputed) else centres
+        return Expansion(self.kernel_, centres, weights, np.full(weights.n_outputs, bias, float), self._threads)
 
 
 def _check_matrix(X: Any, n_train: int | None) -> None:

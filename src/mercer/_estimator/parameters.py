@@ -38,6 +38,15 @@ def instance_of(kind: Any, wanted: str) -> Rule:
     return Rule(wanted, lambda value: isinstance(value, kind))
 
 
+def several(rule: Rule) -> Rule:
+    def allows(values: Any) -> bool:
+        return (
+            not isinstance(values, str) and np.ndim(values) == 1 and len(values) > 0 and all(map(rule.allows, values))
+        )
+
+    return Rule("a list of such", allows)
+
+
 NONE = one_of(None)
 FLAG = instance_of((bool, np.bool_), "True or False")
 FINITE = number("a finite number", math.isfinite)
@@ -48,6 +57,7 @@ CALLABLE = Rule("a callable", callable)
 
 RULES = {
     "C": POSITIVE,
+    "alpha": NOT_NEGATIVE,
     "break_ties": FLAG,
     "cache_size": POSITIVE,
     "class_weight": NONE | one_of("balanced") | instance_of(dict, "a dict"),
@@ -55,6 +65,7 @@ RULES = {
     "decision_function_shape": one_of("ovr", "ovo"),
     "degree": number("a whole number of at least 0", lambda value: value >= 0 and value % 1 == 0),
     "epsilon": NOT_NEGATIVE,
+    "fit_intercept": FLAG,
     "gamma": one_of("scale", "auto") | NOT_NEGATIVE,
     "kernel": one_of("rbf", "linear", "poly", "polynomial", "sigmoid", "laplacian", "chi2", "cosine", "precomputed")
     | Rule("a Kernel or a callable", callable),

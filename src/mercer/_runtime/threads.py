@@ -1,17 +1,21 @@
 """Thread policy: how many threads to use, and how the caller stays interruptible while they work."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import joblib
 import numba
 
+from mercer._runtime.blas import blas_threads
 from mercer._runtime.memory import address
 from mercer._runtime.team import ABORT, SIGNAL, SIZE, new_team
 from mercer._runtime.types import Array
+
+P = TypeVar("P")
+R = TypeVar("R")
 
 _POLL_SECONDS = 0.02
 # Work is counted in rough CPU cycles. A thread is worth waking for about 0.1 ms of it.
@@ -77,6 +81,32 @@ def run(team: Array, function: Any, *args: Any, brief: bool = False, watch: Call
         team[SIGNAL] = ABORT
         wait(futures)
         raise
+
+
+def map_parts(function: Callable[[P], R], parts: Sequence[P], threads: int) -> list[R]:
+    """The function's result for each part, in order, for array code. Each thread's BLAS calls stay on that thread."""
+    results: list[Any] = [None] * len(parts)
+    tickets = iter(range(len(parts)))
+    failed: list[bool] = []
+
+    def work() -> None:
+        try:
+            for index in tickets:
+                if not failed:
+                    results[index] = function(parts[index])
+        except BaseException:
+            failed.append(True)
+            raise
+
+    with blas_threads(1):
+        helpers = [_pool().submit(work) for _ in range(min(threads, len(parts)) - 1)]
+        try:
+            work()
+        finally:
+            wait(helpers)
+    for helper in helpers:
+        helper.result()
+    return results
 
 
 _ready: set[tuple[Any, ...]] = set()

@@ -1,5 +1,6 @@
 """The Gram matrix of a training set, as the solvers see it."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,17 @@ class Gram:
         used = np.flatnonzero(lines.any(axis=0))
         sums = self.source(real).combine(Weights.full(lines[:, used]), used, np.arange(self.size))
         return sums.T.reshape(weights.shape)
+
+    def matrix(self) -> Array:
+        """All of K in float64, in a new array."""
+        return self.block(np.arange(self.size), np.arange(self.size))
+
+    def operator(self, reserved: int = 0) -> Callable[[Array], Array]:
+        """`lines @ K` in float64, for many uses. K is stored if it is costly and fits beside the `reserved` bytes."""
+        if self.costly(np.float64) and 8 * self.size**2 + reserved <= self.budget:
+            K = self.matrix()
+            return lambda lines: lines @ K
+        return lambda lines: self.matmul(lines.T).T
 
     def keep_all(self) -> None:
         """Store every value, if they take at most half the budget."""

@@ -27,14 +27,14 @@ def _decay(t: Any, shape: float) -> Any:
 def _matern(t: Any, nu: float) -> Any:
     """For nu of 1/2, 3/2 or 5/2, and t = r^2 / 2."""
     r = sqrt(maximum(2.0 * t, 0.0))
-    return (1.0 + r * ((nu > 1) + r * ((nu > 2) / 3))) * exp2(r * -LOG2_E)
+    return (1.0 + r * (float(nu > 1) + r * (float(nu > 2) / 3))) * exp2(r * -LOG2_E)
 
 
 @inlined
 def _matern_slope(t: Any, nu: float) -> Any:
     r = sqrt(maximum(2.0 * t, 0.0))
     pole = r / maximum(r * r, 1e-14)  # 1 / r, except where it would only be multiplied by zero
-    return -((nu < 1) * pole + (1 < nu < 2) + (nu > 2) / 3 * (1.0 + r)) * exp2(r * -LOG2_E)
+    return -(float(nu < 1) * pole + float(nu == 1.5) + float(nu > 2) / 3 * (1.0 + r)) * exp2(r * -LOG2_E)
 
 
 @inlined

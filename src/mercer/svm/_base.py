@@ -17,7 +17,6 @@ from mercer._estimator.validation import sample_weights
 from mercer._runtime.progress import Watch, progress
 from mercer._runtime.types import Array, Rows
 from mercer._tiles.source import Weights
-from mercer.gram import Gram
 from mercer.kernels import Linear
 from mercer.kernels._given import Precomputed
 from mercer.kernels._samples import dense
@@ -51,8 +50,7 @@ class KernelSVM(KernelModel):
 
     def _solver(self, X: Rows, watch: Watch | None) -> Solver:
         deadline = math.inf if self.max_time is None else time.monotonic() + self.max_time
-        threads = self._threads
-        gram = Gram(self.kernel_.bind(X, threads), threads, self.cache_size * 2**20)
+        gram = self._gram(X, self.cache_size)
         steps = None if self.max_iter < 0 else int(self.max_iter)
         return Solver(gram, self.tol, Settings(steps, deadline, bool(self.shrinking), watch))
 
