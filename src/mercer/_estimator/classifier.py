@@ -34,7 +34,7 @@ class MarginClassifier(ClassifierMixin, Estimator):
         factors = np.ones(len(classes))
         if self.class_weight is not None or sample_weight is not None:
             totals = np.bincount(labels, counts)
-            factors = _class_factors(self.class_weight, classes, totals)
+            factors = class_factors(self.class_weight, classes, totals)
             weights, present = counts * factors[labels], totals * factors > 0
             counts = counts * present[labels]
             classes, factors, labels = classes[present], factors[present], (np.cumsum(present) - 1).clip(0)[labels]
@@ -99,7 +99,7 @@ class MarginClassifier(ClassifierMixin, Estimator):
         return np.asarray(np.log(weighted / np.maximum(weighted.sum(axis=1, keepdims=True) - weighted, 1e-300)))
 
 
-def _class_factors(class_weight: Any, classes: Array, totals: Array) -> Array:
+def class_factors(class_weight: Any, classes: Array, totals: Array) -> Array:
     if class_weight is None:
         return np.ones(len(classes))
     if class_weight == "balanced":

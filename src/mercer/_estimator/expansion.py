@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from mercer._runtime.types import Array, Rows
 from mercer._tiles.source import Bound, Weights
 from mercer.kernels import Kernel
-from mercer.kernels._samples import as_rows
+from mercer.kernels._samples import as_rows, dense
 
 _BLOCK_VALUES = 2**22
 _FLOAT32_ERROR = 16 * 2.0**-24  # the bound on an error, for each unit of a sum's usual noise
@@ -23,7 +23,7 @@ Decide = Callable[[Array, Array | None], tuple[Array, Array]]
 def blocks(X: Rows, width: int) -> Iterator[Rows]:
     """The samples in order, in blocks whose features, and `width` more values a row, take little memory."""
     n = X.shape[0]
-    features = X.nnz // n if sp.issparse(X) and X.shape[1] > 1024 else X.size // n if not sp.issparse(X) else X.shape[1]
+    features = X.size // n if not sp.issparse(X) or X.shape[1] > 128 else X.shape[1]  # narrow ones may be densified
     count = -(-n // max(256, _BLOCK_VALUES // (features + width + 8)))
     for k in range(count):
         yield X if count == 1 else X[n * k // count : n * (k + 1) // count]
@@ -31,6 +31,21 @@ def blocks(X: Rows, width: int) -> Iterator[Rows]:
 
 def joined(parts: list[Array]) -> Array:
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+class Hyperplanes:
+    """The predictor for f(x) = coef x + bias, perhaps after a `feature_map`."""
+
+    def __init__(self, coef: Any, bias: Array, feature_map: Callable[[Rows], Rows] | None = None) -> None:
+        self.coef, self.bias, self.feature_map = coef, bias, feature_map
+
+    def values(self, X: Rows, threads: int, then: Callable[[Array], Array] = np.transpose) -> Array:
+        width = len(self.bias) + (self.coef.shape[1] if self.feature_map else 0)
+        parts = blocks(X, width) if self.feature_map is None else map(self.feature_map, blocks(X, width))
+        return joined([then((dense(part @ self.coef.T) + self.bias).T) for part in parts])
+
+    def verdicts(self, X: Rows, threads: int, decide: Decide) -> Array:
+        return self.values(X, threads, lambda f: decide(f, None)[0])
 
 
 class Expansion:

@@ -34,6 +34,7 @@ class KernelModel(Estimator):
     """`kernel_` is the kernel as fitted."""
 
     kernel: Any = "rbf"
+    device: str = "cpu"
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -44,6 +45,10 @@ class KernelModel(Estimator):
     @property
     def _precomputed(self) -> bool:
         return isinstance(self.kernel, str) and self.kernel == "precomputed"
+
+    @property
+    def _on_host(self) -> bool:
+        return self.device == "cpu"
 
     def _given_kernel(self) -> Kernel | None:
         """The kernel, unless it depends on the data."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from mercer._runtime.compiler import compiled
 from mercer._runtime.types import Array
+from mercer._tiles.source import Weights
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,13 @@ class Scheme:
         table = np.empty((k, k), np.int64)
         table[self.positive, self.negative] = table[self.negative, self.positive] = problems
         return table[~np.eye(k, dtype=bool)].reshape(k, k - 1)
+
+    def weights(self, coef: Array, counts: Array) -> Weights:
+        """From `dual_coef_`, whose columns are in order of class, with this many of each."""
+        if not self.pairwise:
+            return Weights.full(coef)
+        segments = np.append(0, np.cumsum(counts, dtype=np.int64))
+        return Weights(np.ascontiguousarray(coef), segments, self.places, len(self.positive))
 
     def scores(self, margins: Array) -> Array:
         """A score for each row and class: its votes, plus less than a half that grows with its summed margins."""

@@ -10,6 +10,7 @@ from mercer._runtime.types import Array, Rows
 from mercer._runtime.vectors import REGISTER_BYTES
 from mercer._tiles import dense, sparse
 from mercer._tiles.formula import DOT, EXACT_HALF_SQUARE, HALF_SQUARE, Formula, Metric
+from mercer._tiles.linear import collapser
 from mercer._tiles.operand import Frame, Operand
 from mercer._tiles.source import Bound, Source
 
@@ -65,11 +66,13 @@ class BoundFormula(Bound):
             storage, scratch = sparse, sparse.scratch_bytes(width, longest)
             cycles = mine.mean_length if self.metric.product else min(width, 64 * theirs.mean_length)
         records = mine.record(real), theirs.record(real)
+        lines = np.zeros(threads * width) if self.formula.linear else None
+        collapsed = {} if lines is None else {"run": collapser(real), "collapsed": address(lines)}
         return Source(
             real,
             threads,
             (cycles + _PROFILE_CYCLES) * np.dtype(real).itemsize / REGISTER_BYTES,
-            (mine, theirs, records),
+            (mine, theirs, records, lines),
             scratch,
             pack=storage.packer(real),
             fill=storage.filler(real, self.metric, self.formula.profile),
@@ -78,6 +81,7 @@ class BoundFormula(Bound):
             width=width,
             band=sparse.band(width, mine.mean_length),
             shape=self.formula.shape,
+            **collapsed,
         )
 
     def noise(self, real: Any) -> Array:

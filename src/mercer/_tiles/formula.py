@@ -67,7 +67,8 @@ class Formula:
     """K(x, z) = profile(metric(scale * x, scale * z), shape).
 
     `profile` is an `inlined` function that takes NumPy arrays and vectors alike. `name` goes into error messages.
-    `exact_inputs` says that float32 holds the scaled samples without rounding.
+    `exact_inputs` says that float32 holds the scaled samples without rounding, and `linear` that the profile
+    is the identity on a dot product.
     """
 
     name: str
@@ -77,3 +78,4 @@ class Formula:
     shift: float = 0.0
     shape: float = 0.0
     exact_inputs: bool = False
+    linear: bool = False

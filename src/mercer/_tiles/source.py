@@ -71,10 +71,10 @@ class Source:
             "scratch": aligned(scratch),
             "scratch_bytes": scratch_bytes,
             "chunk": int(_CHUNK_CYCLES / cost),
-            "run": fields.get("run") or sweep(real),
+            **dict.fromkeys(["run", "sweep"], sweep(real) if "fill" in fields else 0),
         } | fields
         record = _record(SOURCE, fields)
-        self.address = address(record)
+        self.address, self.collapsed = address(record), "collapsed" in fields
         self._fields, self._owns = fields, (owns, scratch, record)
 
     def block(self, centres: Array, rows: Array, out: Array | None = None) -> Array:
@@ -111,7 +111,8 @@ class Source:
         fields |= {"centres": address(centres), "n_centres": len(centres), "rows": address(rows)}
         task = _record(TASK, fields | {"source": self.address, "out": address(out), "stride": len(rows)})
         cycles = cost * len(centres) * len(rows)
-        job = (self._fields["run"], address(task), len(rows), grain_for(self._fields["chunk"], len(centres)))
+        grain = grain_for(self._fields["chunk"], len(centres), self.collapsed and fields.get("n_outputs") == 1)
+        job = (self._fields["run"], address(task), len(rows), grain)
         team = threading.team_for(cycles, self.threads)
         threading.run(team, run_job, *job, brief=self.native and cycles < _BRIEF_CYCLES, watch=self.check)
         self.check()

@@ -16,14 +16,15 @@ STRIP_BYTES = STRIP_REGISTERS * REGISTER_BYTES
 DEPTH = 32
 """The centres in a tile. Sums move to float64 after this many terms."""
 TILE_BYTES = (DEPTH + 4) * STRIP_BYTES  # `fill` may overrun to a multiple of four centres
-_ROW_GRAIN = 128
+_ROW_GRAIN, _COLLAPSED_GRAIN = 128, 2048
 
-SOURCE = layout("run pack fill centres rows width band scratch scratch_bytes chunk", "shape")
+SOURCE = layout("run sweep pack fill centres rows width band scratch scratch_bytes chunk collapsed", "shape")
 """
 run(task, start, stop, thread) does rows start to stop of a TASK, about `chunk` kernel values a call.
 pack(source, rows, n_rows, thread) prepares a strip of rows in the thread's scratch space.
 fill(source, centres, n_centres, rows, n_rows, tile, thread) writes a line of STRIP_BYTES for each centre.
 `centres`, `rows`, `width`, `band` and `shape` mean what these three want them to.
+`run` is usually `sweep`. If the source is `collapsed`, one sum visits each centre and row, not each pair.
 """
 
 TASK = layout("source centres n_centres rows out stride places weights n_outputs segments n_segments")
@@ -36,8 +37,10 @@ TASK_BYTES = TASK.itemsize
 
 
 @leaf
-def grain_for(chunk: int, n_centres: int) -> int:
+def grain_for(chunk: int, n_centres: int, collapsed: bool) -> int:
     """The rows in one chunk of a task."""
+    if collapsed:
+        return 4 * n_centres + _COLLAPSED_GRAIN
     return _ROW_GRAIN * max(1, chunk // (_ROW_GRAIN * max(1, n_centres)))
 
 
@@ -46,7 +49,8 @@ def submit(team: int, thread: int, task: Record, n_rows: int, patience: int) -> 
     """Do a task from compiled code, with the help of the team."""
     source = at(task.source, SOURCE)
     if task.n_centres:
-        share(team, thread, source.run, address(task), n_rows, grain_for(source.chunk, task.n_centres), patience)
+        grain = grain_for(source.chunk, task.n_centres, source.collapsed != 0 and task.weights != 0)
+        share(team, thread, source.run, address(task), n_rows, grain, patience)
 
 
 @inlined

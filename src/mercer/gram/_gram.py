@@ -23,6 +23,13 @@ class Gram:
         self.fastest: Any = np.float32 if bound.allows_float32() else np.float64
         self._sources: dict[Any, Source] = {}
 
+    def share(self, threads: int, users: int) -> "Gram":
+        """A Gram for one of several users that work at once. What is stored whole is shared; the budget is divided."""
+        gram = Gram(self.bound, threads, self.budget / users)
+        if self._stored and self.threads >= threads:
+            gram._sources[self.fastest], gram._stored = self._sources[self.fastest], True
+        return gram
+
     def source(self, real: Any) -> Source:
         if real not in self._sources:
             self._sources[real] = self.bound.source(self.bound, real, self.threads)
@@ -30,7 +37,8 @@ class Gram:
 
     def costly(self, real: Any) -> bool:
         """Whether keeping values beats computing them again."""
-        return self.source(real).cost > _WORTH_KEEPING_CYCLES * int(np.dtype(real).itemsize) / 4
+        source = self.source(real)
+        return not source.collapsed and source.cost > _WORTH_KEEPING_CYCLES * int(np.dtype(real).itemsize) / 4
 
     def block(self, first: Array, second: Array, real: Any = np.float64) -> Array:
         return self.source(real).block(first, second)

@@ -1,7 +1,7 @@
 """What every kernel can do."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from numbers import Real
 from typing import Any, Self
@@ -183,12 +183,9 @@ class ProfileKernel(Kernel):
             return BoundFormula.of(self._formula(), X, threads)
         return BoundMapped(BoundFormula.of(self._formula(), self._embed(X), threads), self._embed)
 
-    def _profiled(self, profile: Callable[[Any, float], Any], A: Rows, B: Rows | None) -> Array:
+    def _profiled(self, profile: Callable[[Any, float], Any], A: Rows, B: Rows | None, threads: int = 1) -> Array:
         """The matrix that another profile, such as this one's slope, gives."""
-        formula = self._formula()
-        return _Raw(
-            Formula(formula.name, formula.metric, profile, formula.scale, formula.shift, formula.shape)
-        )._matrix(A, B)
+        return _Raw(replace(self._formula(), profile=profile))._matrix(A, B, threads)
 
 
 @dataclass(frozen=True, repr=False)

@@ -27,19 +27,29 @@ def _decay(t: Any, shape: float) -> Any:
 def _matern(t: Any, nu: float) -> Any:
     """For nu of 1/2, 3/2 or 5/2, and t = r^2 / 2."""
     r = sqrt(maximum(2.0 * t, 0.0))
-    return (1.0 + r * (float(nu > 1) + r * (float(nu > 2) / 3))) * exp2(r * -LOG2_E)
+    return (1.0 + r * (1.0 * (nu > 1) + r * ((nu > 2) / 3))) * exp2(r * -LOG2_E)
 
 
 @inlined
 def _matern_slope(t: Any, nu: float) -> Any:
     r = sqrt(maximum(2.0 * t, 0.0))
     pole = r / maximum(r * r, 1e-14)  # 1 / r, except where it would only be multiplied by zero
-    return -(float(nu < 1) * pole + float(nu == 1.5) + float(nu > 2) / 3 * (1.0 + r)) * exp2(r * -LOG2_E)
+    return -(1.0 * (nu < 1) * pole + 1.0 * (nu == 1.5) + (nu > 2) / 3 * (1.0 + r)) * exp2(r * -LOG2_E)
 
 
 @inlined
 def _rational(t: Any, alpha: float) -> Any:
     return exp2(log2_1p(maximum(t, 0.0) / alpha) * -alpha)
+
+
+@inlined
+def _exponent(t: Any, shape: float) -> Any:
+    return maximum(t, 0.0)
+
+
+def decay_exponents(kernel: Kernel, X: Rows, threads: int) -> Array | None:
+    """The matrix t for which K = 2 ** -t, if the kernel is one whose t is proportional to gamma."""
+    return kernel._profiled(_exponent, X, None, threads) if isinstance(kernel, RBF | Laplacian | Chi2) else None
 
 
 def _squared_differences(M: Array, A: Rows, B: Rows | None) -> Array:

@@ -53,7 +53,7 @@ class DotKernel(ProfileKernel):
     """The dot product of the embedded samples."""
 
     def _formula(self) -> Formula:
-        return Formula(type(self).__name__.lower(), DOT, _power, shape=1)
+        return Formula(type(self).__name__.lower(), DOT, _power, shape=1, linear=True)
 
 
 @dataclass(frozen=True, repr=False)

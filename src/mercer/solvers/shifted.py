@@ -73,20 +73,25 @@ def _iterate(gram: Gram, scale: Array, alpha: float, B: Array, tol: float, most_
         R = R / root
         return np.asarray((R - scipy.linalg.cho_solve(inner, F @ R.T, check_finite=False).T @ F) / root)
 
-    return conjugate_gradients(lambda P: multiply(P * scale) * scale + alpha * P, precondition, B, tol, most_steps)
+    def shifted(P: Array) -> Array:
+        return np.asarray(multiply(P * scale) * scale + alpha * P)
+
+    U, steps = conjugate_gradients(shifted, precondition, B, 0.9 * tol, most_steps)
+    residuals = np.linalg.norm(B - shifted(U), axis=1)  # the running residual drifts from the true one
+    return Solved(U, steps, float(np.max(residuals / np.maximum(np.linalg.norm(B, axis=1), 1e-300))))
 
 
 def conjugate_gradients(
     multiply: Callable[[Array], Array], precondition: Callable[[Array], Array], B: Array, tol: float, most_steps: int
-) -> Solved:
-    """All right-hand sides in step, so that they share each pass over the matrix."""
+) -> tuple[Array, int]:
+    """The solutions and the steps taken. All right-hand sides share each pass over the matrix."""
 
     def dot(X: Array, Y: Array) -> Array:
         return np.asarray(np.einsum("ij,ij->i", X, Y)[:, None])
 
     U, R, P = np.zeros(B.shape), np.array(B), np.zeros(B.shape)
     sizes, last, steps = np.maximum(dot(B, B), 1e-300), np.ones((len(B), 1)), 0
-    while steps < most_steps and (live := dot(R, R) > (0.9 * tol) ** 2 * sizes).any():
+    while steps < most_steps and (live := dot(R, R) > tol**2 * sizes).any():
         Z = precondition(R)
         now = np.where(live, dot(R, Z), 1)
         P = live * (Z + now / last * P)
@@ -97,8 +102,7 @@ def conjugate_gradients(
         U += now / bend * P
         R -= now / bend * Q
         last, steps = now, steps + 1
-    R = B - multiply(U)  # the running residual drifts from the true one
-    return Solved(U, steps, math.sqrt((dot(R, R) / sizes).max()))
+    return U, steps
 
 
 def leave_one_out(gram: Gram, scale: Array, alphas: Array, B: Array, intercept: bool) -> tuple[Array, Array | None]:

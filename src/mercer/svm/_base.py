@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
 
 from mercer._estimator.base import estimator
-from mercer._estimator.expansion import Expansion
+from mercer._estimator.expansion import Expansion, Hyperplanes
 from mercer._estimator.kernel_model import KernelModel
 from mercer._estimator.training import Distinct
 from mercer._estimator.validation import sample_weights
@@ -21,8 +21,10 @@ from mercer.kernels import Linear
 from mercer.kernels._given import Precomputed
 from mercer.kernels._samples import dense
 from mercer.solvers.dual import Settings, Solution, Start, Status
+from mercer.solvers.primal.features import far_centre
 from mercer.svm._formulations import Fit, Problems, Solver
 
+_MOST_WEIGHTS = 2**25
 _CAUSES = {
     Status.ROUNDING: "rounding in float64 allows no better. Raise tol, lower C, or scale the features",
     Status.STEP_LIMIT: "it reached its limit of steps. Scale the features, lower C, or raise max_iter",
@@ -50,9 +52,18 @@ class KernelSVM(KernelModel):
 
     def _solver(self, X: Rows, watch: Watch | None) -> Solver:
         deadline = math.inf if self.max_time is None else time.monotonic() + self.max_time
+        linear = isinstance(self.kernel_, Linear)
+        centre = self._centre_of(X) if linear else None
+        X = X if centre is None else X - centre
         gram = self._gram(X, self.cache_size)
         steps = None if self.max_iter < 0 else int(self.max_iter)
-        return Solver(gram, self.tol, Settings(steps, deadline, bool(self.shrinking), watch))
+        return Solver(
+            gram, self.tol, Settings(steps, deadline, bool(self.shrinking), watch), X if linear else None, centre
+        )
+
+    def _centre_of(self, X: Rows) -> Array | None:
+        """Where coefficients sum to zero, moving the origin changes only the intercept, and the rounding."""
+        return far_centre(X) if X.shape[0] else None
 
     def _last_coefficients(self, distinct: Distinct, lines: int) -> Array | None:
         """For a warm start: `dual_coef_` over the new distinct samples, matched to the old ones by position."""
@@ -101,8 +112,10 @@ class KernelSVM(KernelModel):
         return Weights.full(dense(self.dual_coef_))
 
     @property
-    def _predictor(self) -> Expansion:
-        def build() -> Expansion:
+    def _predictor(self) -> Expansion | Hyperplanes:
+        def build() -> Expansion | Hyperplanes:
+            if isinstance(self.kernel_, Linear) and self.n_features_in_ * len(self.intercept_) <= _MOST_WEIGHTS:
+                return Hyperplanes(np.asfortranarray(dense(self.coef_)), self.intercept_)
             centres = self.support_ if isinstance(self.kernel_, Precomputed) else self.support_vectors_
             return Expansion(self.kernel_, centres, self._weights(), self.intercept_, self._threads)
 
@@ -113,7 +126,8 @@ class KernelSVM(KernelModel):
         """The weights of the features in each binary problem. Only the linear kernel has them."""
         if not isinstance(getattr(self, "kernel_", None), Linear):
             raise AttributeError("coef_ is only available when using a linear kernel")
-        coef = self._weights().matrix() @ self.support_vectors_
+        centre = self._centre_of(self.support_vectors_)
+        coef = self._weights().matrix() @ (self.support_vectors_ if centre is None else self.support_vectors_ - centre)
         if sp.issparse(coef):
             coef = type(self.support_vectors_)(coef)
         (coef.data if sp.issparse(coef) else coef).flags.writeable = False

@@ -98,13 +98,7 @@ class KernelClassifier(MarginClassifier, KernelSVM):
         return f"class {names[first]!r} and " + (f"class {names[second]!r}" if second >= 0 else "the rest")
 
     def _weights(self) -> Weights:
-        scheme = self._scheme
-        if not scheme.pairwise:
-            return super()._weights()
-        coef = np.ascontiguousarray(dense(self.dual_coef_))
-        return Weights(
-            coef, np.append(0, np.cumsum(self.n_support_, dtype=np.int64)), scheme.places, len(scheme.positive)
-        )
+        return self._scheme.weights(dense(self.dual_coef_), self.n_support_)
 
     @property
     def probA_(self) -> Array:

@@ -8,9 +8,10 @@ from functools import cached_property
 
 import numpy as np
 
-from mercer._runtime.types import Array
+from mercer._runtime.types import Array, Rows
 from mercer.gram import Gram
 from mercer.solvers.dual import Batch, Settings, Solution, Start, Status, solve
+from mercer.svm._linear_start import solve_linear
 
 _MOST_TIGHTENINGS = 12
 _TIGHTENING = 1e-3
@@ -51,13 +52,29 @@ class Problems:
 
 @dataclass(frozen=True)
 class Solver:
+    """For the linear kernel, `samples` are those of the Gram, which are the true ones less any `centre`."""
+
     gram: Gram
     tol: float
     settings: Settings
+    samples: Rows | None = None
+    centre: Array | None = None
 
     def __call__(self, batch: Batch, scale: Array, guess: Start | None) -> Solution:
         """The tolerance shrinks with a problem's own scale, where that is below 1."""
-        return solve(self.gram, batch, self.tol * np.minimum(scale, 1), self.settings, guess)
+        return self.solve(batch, self.tol * np.minimum(scale, 1), guess)
+
+    def solve(self, batch: Batch, tol: Array, guess: Start | None) -> Solution:
+        if self.samples is None:
+            return solve(self.gram, batch, tol, self.settings, guess)
+        if self.centre is None:
+            return solve_linear(self.gram, self.samples, batch, tol, self.settings, guess)
+        found = solve_linear(self.gram, self.samples, batch, tol, self.settings, guess and Start(guess.beta))
+        shift = np.add.reduceat(
+            found.beta * np.einsum("ij,j", self.samples, self.centre)[batch.rows], batch.starts[:-1]
+        )
+        pull = found.pull + np.repeat(shift, np.diff(batch.starts))
+        return replace(found, pull=pull, bias=(found.bias[0] - shift, found.bias[1] - shift))
 
 
 @dataclass(frozen=True)
@@ -119,7 +136,7 @@ def _nearest_points(
     tol = solver.tol * np.minimum(total * problems.total(noise**2) / problems.sizes, largest_scale)
     settings, steps = solver.settings, np.zeros(len(total), np.int64)
     for _ in range(_MOST_TIGHTENINGS):
-        found = solve(solver.gram, batch, np.maximum(tol, 1e-300), settings, guess)
+        found = replace(solver, settings=settings).solve(batch, np.maximum(tol, 1e-300), guess)
         steps += found.steps
         r = (found.bias[1] - found.bias[0]) / 2
         floor = (

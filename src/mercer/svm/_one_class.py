@@ -7,7 +7,7 @@ from sklearn.base import OutlierMixin
 
 from mercer._estimator.base import estimator, fitting
 from mercer._estimator.multiclass import scheme_for
-from mercer._runtime.types import Array
+from mercer._runtime.types import Array, Rows
 from mercer.solvers.dual import Start
 from mercer.svm._base import KernelSVM
 from mercer.svm._formulations import Fit, Problems, Solver, one_class
@@ -48,3 +48,6 @@ class OneClassSVM(OutlierMixin, KernelSVM):
 
     def _formulate(self, solver: Solver, problems: Problems, guess: Start | None) -> Fit:
         return one_class(solver, problems, guess, self.nu)
+
+    def _centre_of(self, X: Rows) -> None:
+        """This model is about the origin."""

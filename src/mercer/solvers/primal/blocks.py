@@ -1,0 +1,138 @@
+"""The row-block operator: all that Newton's method sees of the data.
+
+A pass is a function of one block that returns arrays, which are summed over the blocks. Blocks keep no state between
+passes, so they may be in memory, made on the fly, or on other machines.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from mercer._runtime.threads import map_parts
+from mercer._runtime.types import Array, Rows
+from mercer.solvers.primal.features import FeatureMap, Features
+from mercer.solvers.primal.objective import Loss
+
+Pass = Callable[..., tuple[Array, ...]]
+
+_FEWEST_VALUES, _MOST_VALUES = 2**17, 2**23
+_USUAL_BLOCKS = 8
+
+
+@dataclass(frozen=True)
+class Block:
+    """`target` has a line for each regression target, or one of class numbers. `offset` is added to the values."""
+
+    X: Rows
+    target: Array
+    weight: Array
+    offset: Array | float = 0.0
+
+    def part(self, rows: slice) -> "Block":
+        X = self.X[rows] if rows.step or not sp.issparse(self.X) else _row_range(self.X, rows.start, rows.stop)
+        offset = self.offset if isinstance(self.offset, float) else self.offset[:, rows]
+        return Block(X, np.array(self.target[:, rows], np.float64), np.array(self.weight[rows]), offset)
+
+    def thinned(self, stride: int) -> "Block":
+        """Every so many samples, each standing in for those that are skipped."""
+        block = self.part(slice(0, None, stride))
+        return replace(block, weight=block.weight * stride)
+
+    def split(self, width: int, least: int = 1) -> list["Block"]:
+        """Blocks whose features, at this many values a sample, are a short task. They do not depend on the threads."""
+        n = len(self.weight)
+        count = max(-(-n * width // _MOST_VALUES), min(least, 2 ** (n * width // _FEWEST_VALUES).bit_length() // 2), 1)
+        count = min(n, count + count % 2 * (count > 1))
+        return [self.part(slice(n * k // count, n * (k + 1) // count)) for k in range(count)]
+
+    def values(self, features: Features, W: Array) -> Array:
+        return np.asarray(features.times(W[:, :-1]) + W[:, -1:] + self.offset)
+
+    def respond(self, loss: Loss, F: Array) -> tuple[Array, Array, Array]:
+        return loss.respond(F, self.target, self.weight)
+
+
+def _row_range(X: Any, start: int, stop: int) -> Any:
+    first, last = X.indptr[start], X.indptr[stop]
+    parts = X.data[first:last], X.indices[first:last], X.indptr[start : stop + 1] - first
+    return sp.csr_array(parts, shape=(stop - start, X.shape[1]))
+
+
+def summed(results: Iterable[tuple[Array, ...]]) -> tuple[Array, ...]:
+    total: tuple[Array, ...] = ()
+    for result in results:
+        total = tuple(map(np.add, total, result)) if total else result
+    return total
+
+
+class RowBlocks(ABC):
+    size: int
+    width: int
+    threads: int
+
+    @abstractmethod
+    def total(self, function: Pass, *args: Any) -> tuple[Array, ...]:
+        """The sum over the blocks of `function(block, its features, *args)`."""
+
+    @abstractmethod
+    def thinned(self, stride: int) -> "RowBlocks": ...
+
+
+class LocalBlocks(RowBlocks):
+    def __init__(self, data: Block, features: FeatureMap, width: int, threads: int) -> None:
+        self.data, self.features, self.width, self.threads = data, features, width, threads
+        self.size = len(data.weight)
+        stored = data.X.nnz // self.size + 8 if sp.issparse(data.X) and width == data.X.shape[1] else width + 8
+        self._blocks = data.split(stored, _USUAL_BLOCKS)
+
+    def total(self, function: Pass, *args: Any) -> tuple[Array, ...]:
+        def run(block: Block) -> tuple[Array, ...]:
+            return function(block, self.features(block.X), *args)
+
+        # A few at a time, so that results that hold matrices do not pile up.
+        step = self.threads * (1 if self.width > 500 else _USUAL_BLOCKS)
+        waves = (self._blocks[first : first + step] for first in range(0, len(self._blocks), step))
+        return summed(result for wave in waves for result in map_parts(run, wave, self.threads))
+
+    def thinned(self, stride: int) -> RowBlocks:
+        return LocalBlocks(self.data.thinned(stride), self.features, self.width, self.threads)
+
+
+def expand(
+    block: Block, features: Features, loss: Loss, W: Array, before: Array | None, matrices: bool
+) -> tuple[Array, Array, Array]:
+    """The loss, minus its gradient, and its Hessians' diagonals or their lower triangles' change since `before`.
+
+    If all problems have the same Hessian, there is only one.
+    """
+    F = block.values(features, W if before is None or not matrices else np.vstack([W, before]))
+    totals, pull, bend = block.respond(loss, F[: len(W)])
+    descent = np.column_stack([features.back(pull), pull.sum(axis=1)])
+    if not matrices:
+        return totals, descent, np.column_stack([features.squares(bend), bend.sum(axis=1)])
+    if before is not None:
+        bend -= block.respond(loss, F[len(W) :])[2]
+    if not bend.any():
+        return totals, descent, np.zeros((1, 1, 1))
+    lines = bend[:1] if (bend == bend[0]).all() else bend
+    hessians = np.zeros((len(lines), features.width + 1, features.width + 1))
+    for H, line in zip(hessians, lines, strict=True):
+        features.add_squares(H, line)
+    return totals, descent, hessians
+
+
+def along(block: Block, features: Features, loss: Loss, W: Array, D: Array, lengths: Array) -> tuple[Array]:
+    """The loss at W + t D, for each t."""
+    F, change = np.split(block.values(features, np.vstack([W, D])), 2)
+    return (np.array([block.respond(loss, F + t * (change - block.offset))[0] for t in lengths]),)
+
+
+def curve(block: Block, features: Features, loss: Loss, W: Array, V: Array) -> tuple[Array]:
+    """The loss's Hessians at W, times V."""
+    F, change = np.split(block.values(features, np.vstack([W, V])), 2)
+    bent = block.respond(loss, F)[2] * (change - block.offset)
+    return (np.column_stack([features.back(bent), bent.sum(axis=1)]),)
