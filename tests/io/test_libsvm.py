@@ -12,11 +12,11 @@ from sklearn.base import clone
 from sklearn.datasets import dump_svmlight_file
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
+from support import blobs, rbf, values
 
 from mercer import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 from mercer.io import read_libsvm_model, write_libsvm_model
 from mercer.kernels import RBF, Laplacian, Linear
-from support import blobs, rbf, values
 
 LABELS = np.array([7, -2, 30, 4])
 FORMULATIONS = [SVC, NuSVC, OneClassSVM, SVR, NuSVR]  # in the order of svm-train's -s

@@ -17,9 +17,8 @@ from mercer._runtime.types import Array, Rows
 from mercer.kernels._samples import dense
 from mercer.tables._codes import CategoryCode, Code, NumberCode, Settings, SparseCode, TextCode
 from mercer.tables._decisions import KINDS, Decision, decide
-from mercer.tables._interpreter import AS_WRITTEN
 from mercer.tables._names import Names
-from mercer.tables._notation import Notation, attached
+from mercer.tables._notation import AS_WRITTEN, Notation, attached
 from mercer.tables._values import conformed, interpreted
 
 _MOST_DENSE_CATEGORIES = 256
@@ -80,20 +79,19 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def _fit_column(self, column: pd.Series, kind: str | None, written: Notation | None, *, leads: bool) -> None:
         name = column.name
-        decision = Decision(kind, "as asked") if kind else None
-        if kind != "drop":
-            column, notation = interpreted(column, kind, written)
-            decision = decision or decide(column, leads=leads)
-        assert decision is not None
-        if decision.kind != "drop":
-            if decision.kind == "date":
-                notation = replace(notation, kind="date")
-            code = self._fit_code(conformed(column, decision.kind, notation), decision.kind)
-            if code.names(name):
-                self._codes[name], self._notations[name] = code, notation
-            else:
-                decision = Decision("drop", "without a word that recurs" if decision.kind == "text" else "empty")
-        self.decisions_[name] = decision
+        column, notation = interpreted(column, kind, written)
+        decision = self.decisions_[name] = Decision(kind, "as asked") if kind else decide(column, leads=leads)
+        if decision.kind == "drop":
+            return
+        if decision.kind == "date":
+            notation = replace(notation, kind="date")
+        code = self._fit_code(conformed(column, decision.kind, notation), decision.kind)
+        if code.names(name):
+            self._codes[name], self._notations[name] = code, notation
+        else:
+            self.decisions_[name] = Decision(
+                "drop", "without a word that recurs" if decision.kind == "text" else "empty"
+            )
 
     def _fit_code(self, column: pd.Series, kind: str) -> Code:
         settings = Settings(self.scale, self.impute, self.min_count, self.max_categories, self.max_words)

@@ -8,11 +8,10 @@ import pandas as pd
 
 from mercer.tables._cells import Cells
 from mercer.tables._names import category_key
-from mercer.tables._notation import STYLES, Draft, Notation, allowed_styles, attach, draft, draft_as
+from mercer.tables._notation import AS_WRITTEN, STYLES, Draft, Notation, allowed_styles, attach, draft, draft_as
 from mercer.tables._numbers import whole_if_possible
 from mercer.tables._options import Options, note
 
-AS_WRITTEN = Notation("text", missing=())
 _MOST_LABELS = 100
 _CURES = {"number": "decimal='.' or decimal=','", "date": "dayfirst=True or dayfirst=False"}
 

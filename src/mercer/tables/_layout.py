@@ -77,6 +77,8 @@ class _Head:
         body = self.rows[len(records) // 2 :][-_BODY_ROWS:]
         self.filled = [j for j in range(width) if 2 * sum(bool(row[j]) for row in body) > len(body)]
         self.typed = [j for j in self.filled if 2 * sum(_is_value(row[j]) for row in body) > len(body)]
+        several = [len(_filled(row)) > 1 for row in self.rows]
+        self.several = several[-1] or 2 * sum(several) >= len(several)
 
     def header(self) -> tuple[int | None, int]:
         """The position of the header, if there is one, and that of the first row of data."""
@@ -110,15 +112,17 @@ class _Head:
 
     def _spans(self, at: int) -> bool:
         own = _filled(self.rows[at])
-        if len(own) == 1 and len(_filled(self.rows[-1])) > 1:
+        if len(own) == 1 and self.several:
             return own == self.filled[1:]  # pandas leaves its index unnamed
         absent = set(self.filled).difference(own)
         return absent <= set(self.filled[:1]) or 4 * len(absent) <= len(self.filled) or len(self._values(at)) > 2
 
     def _continues_header(self, at: int) -> bool:
-        """Whether a row holds units, or the names under a row of groups."""
-        if at + 1 >= len(self.rows) or self._values(at) or not self._words(at):
+        """Whether a row holds units, a rule of dashes, or the names under a row of groups."""
+        if at + 1 >= len(self.rows) or self._values(at):
             return False
+        if not self._words(at):
+            return not "".join(self.rows[at]).strip("-=")
         beside = [self.rows[at][j] for j in self.filled if j not in self.typed]
         repeats = self._variety(at - 1) < len(_filled(self.rows[at - 1]))
         return self._words(at) > 1 or repeats or all(re.fullmatch(r"|-|[(\[].*", cell) for cell in beside)

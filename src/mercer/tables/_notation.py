@@ -35,6 +35,9 @@ class Notation:
     missing: tuple[str, ...] | None = None
 
 
+AS_WRITTEN = Notation("text", missing=())
+
+
 @dataclass(frozen=True)
 class Draft:
     """`readings` has a value for each spelling, in each style that fits them all."""
@@ -71,7 +74,7 @@ def draft_as(cells: Cells, notation: Notation, styles: Sequence[str]) -> Draft:
     cells = cells.present(notation.missing)
     found = usual_unit(cells.spellings) if notation.kind == "number" else ""
     unit = found and (notation.unit or (found if is_currency(found) else ""))
-    parsers = _parsers(notation.kind, unit, styles, parse_known_date)
+    parsers = _parsers(notation.kind, unit, styles, known=True)
     if readings := _readings(cells.spellings, parsers):
         return Draft(cells, notation, readings)
     style, misfits = _misfits(cells.spellings, parsers)
@@ -106,12 +109,14 @@ def draft(cells: Cells, options: Options) -> Draft:
 Parsers = dict[str, Callable[[str], Any]]
 
 
-def _parsers(kind: str, unit: str, styles: Sequence[str], date: Callable[..., Any] = parse_date) -> Parsers:
+def _parsers(kind: str, unit: str, styles: Sequence[str], *, known: bool = False) -> Parsers:
+    """A column that is `known` to be of this kind may use forms that would otherwise be numbers."""
     if kind == "number":
         return {style: partial(parse_number, mark=style, unit=unit) for style in styles}
     if kind == "date":
-        return {style: partial(date, order=style) for style in styles}
-    return {"": lambda cell: _FLAGS.get(cell.lower())}
+        return {style: partial(parse_known_date if known else parse_date, order=style) for style in styles}
+    flags = _FLAGS | {"1": True, "0": False} if known else _FLAGS
+    return {"": lambda cell: flags.get(cell.lower())}
 
 
 def _readings(spellings: list[str], parsers: Parsers) -> dict[str, list[Any]]:

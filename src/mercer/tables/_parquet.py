@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from mercer.tables._names import Names
+from mercer.tables._notation import AS_WRITTEN, attach
 from mercer.tables._options import Chunk, Options
 
 _BUFFER_BYTES = 2**20
@@ -23,7 +24,9 @@ def parquet_chunks(path: Path, options: Options, rows: int, keep: list[str]) -> 
             text, kept = ([names.find(name) for name in wanted] for wanted in (options.text, keep))
             for batch in file.iter_batches(rows):
                 values = {name: _text(batch[name]) if name in text else _values(batch[name]) for name in names.exact}
-                yield Chunk(pd.DataFrame(values), pd.DataFrame({name: _text(batch[name]).fillna("") for name in kept}))
+                table = pd.DataFrame(values)
+                attach(table, dict.fromkeys(text, AS_WRITTEN))
+                yield Chunk(table, pd.DataFrame({name: _text(batch[name]).fillna("") for name in kept}))
         except (pa.ArrowException, OSError, KeyError) as error:
             raise ValueError(f"This is not a Parquet table, or it is damaged: {error}") from None
 

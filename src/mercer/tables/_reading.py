@@ -12,12 +12,12 @@ import pandas as pd
 
 from mercer.tables._delimited import delimited_records
 from mercer.tables._encoder import TableEncoder
-from mercer.tables._interpreter import AS_WRITTEN, Interpreter
+from mercer.tables._interpreter import Interpreter
 from mercer.tables._layout import Layout
 from mercer.tables._libsvm import libsvm_chunks, looks_like_libsvm
 from mercer.tables._lines import text_lines
 from mercer.tables._names import Names
-from mercer.tables._notation import Notation
+from mercer.tables._notation import AS_WRITTEN, Notation
 from mercer.tables._options import Chunk, Options, extension
 from mercer.tables._parquet import parquet_chunks
 from mercer.tables._workbook import workbook_records

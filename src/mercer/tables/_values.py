@@ -1,14 +1,12 @@
 """A DataFrame's column as the values that it stands for, whichever reader or program made it."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from mercer.tables._interpreter import AS_WRITTEN, Interpreter
+from mercer.tables._interpreter import Interpreter
 from mercer.tables._libsvm import is_sparse_column
-from mercer.tables._notation import Notation
+from mercer.tables._notation import AS_WRITTEN, Notation
 from mercer.tables._options import Options
 
 
@@ -24,7 +22,10 @@ def interpreted(column: pd.Series, kind: str | None, written: Notation | None) -
         return column, written
     if kind or is_sparse_column(column) or isinstance(column.dtype, pd.CategoricalDtype):
         return column, AS_WRITTEN
-    return _read(column, None)
+    try:
+        return _read(column, None)
+    except ValueError as error:
+        raise ValueError(f"{error} That is for read_table. The encoder takes the column's kind in columns=.") from None
 
 
 def conformed(column: pd.Series, kind: str, notation: Notation) -> pd.Series:
@@ -36,8 +37,8 @@ def conformed(column: pd.Series, kind: str, notation: Notation) -> pd.Series:
         return column
     column = _plain(column)
     held = _held(column)
-    if held == notation.kind != "text" or (held, notation.kind) in (("flag", "number"), ("number", "flag")):
-        return column.astype("Float64").astype("boolean") if (held, notation.kind) == ("number", "flag") else column
+    if held == notation.kind != "text" or (held, notation.kind) == ("flag", "number"):
+        return column
     if held == "number":
         column = column.map(lambda value: np.format_float_positional(value, trim="-"), na_action="ignore")
     return _read(column, notation)[0]
@@ -71,4 +72,4 @@ def _read(column: pd.Series, notation: Notation | None) -> tuple[pd.Series, Nota
     # With no separator to go by, 1.234 is as in training, or else has a decimal point.
     interpreter = Interpreter(Options(), known, separator="")
     values = interpreter.read(column.astype("str").to_frame())[column.name]
-    return values, interpreter.notations.get(column.name, notation or replace(AS_WRITTEN, missing=None))
+    return values, interpreter.notations.get(column.name, notation or Notation("text"))
