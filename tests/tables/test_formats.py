@@ -61,6 +61,13 @@ def test_a_damaged_or_absent_file(tmp_path, name):
         read_table(path)
 
 
+def test_bad_bytes_in_a_parquet_string(tmp_path):
+    pd.DataFrame({"x": ["first", "second"]}).to_parquet(path := tmp_path / "t.parquet", compression=None)
+    path.write_bytes(path.read_bytes().replace(b"second", b"sec\xffnd"))
+    with pytest.raises(ValueError, match="damaged"):
+        read_table(path)
+
+
 def test_the_sheet_with_a_table_is_read(tmp_path):
     rows = [["Orders"], [], [None, "a", "b"], [None, 1.234, datetime.date(2024, 2, 1)], [None, "#N/A"]]
     path = workbook(tmp_path / "t.xlsx", cover=[["Read me"]], data=rows, other=[["c", "d"], [1, 2]])

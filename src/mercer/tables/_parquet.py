@@ -23,11 +23,12 @@ def parquet_chunks(path: Path, options: Options, rows: int, keep: list[str]) -> 
             names = Names(name for name in file.schema_arrow.names if not name.startswith("__index_level_"))
             text, kept = ([names.find(name) for name in wanted] for wanted in (options.text, keep))
             for batch in file.iter_batches(rows):
+                batch.validate(full=True)
                 values = {name: _text(batch[name]) if name in text else _values(batch[name]) for name in names.exact}
                 table = pd.DataFrame(values)
                 attach(table, dict.fromkeys(text, AS_WRITTEN))
                 yield Chunk(table, pd.DataFrame({name: _text(batch[name]).fillna("") for name in kept}))
-        except (pa.ArrowException, OSError, KeyError) as error:
+        except (pa.ArrowException, OSError, KeyError, UnicodeError) as error:
             raise ValueError(f"This is not a Parquet table, or it is damaged: {error}") from None
 
 

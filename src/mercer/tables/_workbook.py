@@ -6,48 +6,47 @@ import warnings
 import zipfile
 import zlib
 from collections.abc import Generator
-from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from mercer.tables._options import Options, Record, note
 
 MOST_UNPACKED_BYTES = 2**30
 _SAMPLE_ROWS = 50
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, SyntaxError, TypeError)
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, OSError, RuntimeError, SyntaxError, TypeError)
 
 
 def workbook_records(path: Path, options: Options) -> Generator[Record]:
-    try:
-        with ExitStack() as stack:
-            _check_size(path)
-            sheet = _choose(_open(path, stack, results=False), options.sheet)
+    with path.open("rb") as file, path.open("rb") as again:
+        try:
+            _check_size(file)
+            sheet = _choose(_open(file, results=False), options.sheet)
             results = None
             for line, row in enumerate(_rows(sheet), 1):
                 # openpyxl shows formulas or their results, never both, so the first formula starts a second pass.
                 if results is None and any(cell.data_type == "f" for cell in row):
-                    results = islice(_rows(_open(path, stack, results=True)[sheet.title]), line - 1, None)
+                    results = islice(_rows(_open(again, results=True)[sheet.title]), line - 1, None)
                 cells = row if results is None else _calculated(row, next(results))
                 yield Record(line, [_text(cell, options.decimal or ".") for cell in cells])
-    except _DAMAGE as error:
-        raise ValueError(f"This is not an xlsx workbook, or it is damaged or has a password: {error}.") from None
+        except _DAMAGE as error:
+            raise ValueError(f"This is not an xlsx workbook, or it is damaged or has a password: {error}.") from None
 
 
-def _check_size(path: Path) -> None:
-    with zipfile.ZipFile(path) as archive:
+def _check_size(file: BinaryIO) -> None:
+    with zipfile.ZipFile(file) as archive:
         if (size := sum(part.file_size for part in archive.infolist())) > MOST_UNPACKED_BYTES:
             raise ValueError(
                 f"The workbook unpacks to {size:,} bytes, and the limit is {MOST_UNPACKED_BYTES:,}. Save it as CSV."
             )
 
 
-def _open(path: Path, stack: ExitStack, *, results: bool) -> Any:
+def _open(file: BinaryIO, *, results: bool) -> Any:
     from openpyxl import load_workbook
 
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # about styles, which do not matter here
-        return load_workbook(stack.enter_context(path.open("rb")), read_only=True, data_only=results)
+        return load_workbook(file, read_only=True, data_only=results)
 
 
 def _rows(sheet: Any) -> Any:
