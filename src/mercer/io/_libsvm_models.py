@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from sklearn.utils import check_array
 from sklearn.utils.extmath import row_norms
 
-from mercer._estimator.expansion import Expansion
+from mercer._estimator.expansion import Expansion, Hyperplanes
 from mercer._runtime.types import Array, Rows
 from mercer.kernels._samples import as_rows
 from mercer.svm import SVC, SVR, NuSVC, NuSVR, OneClassSVM
@@ -41,8 +41,8 @@ class _AnyWidth(KernelSVM):
         return np.column_stack([X[:, :width], row_norms(X[:, width:])])
 
     @property
-    def _predictor(self) -> Expansion:
-        def build() -> Expansion:
+    def _predictor(self) -> Expansion | Hyperplanes:
+        def build() -> Expansion | Hyperplanes:
             centres = _widened(self.support_vectors_, self.n_features_in_ + 1)
             return Expansion(self.kernel_, centres, self._weights(), self.intercept_, self._threads)
 
