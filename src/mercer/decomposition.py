@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
+from mercer._estimator.collections import rowwise
 from mercer._estimator.base import estimator, fitting
 from mercer._estimator.expansion import Expansion
 from mercer._estimator.pairwise_model import PairwiseModel
@@ -112,6 +113,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PairwiseModel
         """Fit, and give the training samples' components."""
         return self.fit(X)._scores()
 
+    @rowwise
     def transform(self, X: Any) -> Array:
         """Each sample's components, centred with the training means."""
 
@@ -123,6 +125,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PairwiseModel
         X = self._samples(X)
         return self._keep("predictor", build).values(X, self._threads)
 
+    @rowwise
     def inverse_transform(self, X: Any) -> Array:
         """Samples that have about these components."""
 

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 
+from mercer._estimator.collections import rowwise
 from mercer._estimator.base import estimator, fitting
 from mercer._estimator.expansion import Expansion
 from mercer._estimator.pairwise_model import PairwiseModel
@@ -100,6 +101,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, PairwiseModel):
     def _predictor(self) -> Expansion:
         return self._keep("predictor", lambda: self._expansion(self.X_fit_, self.dual_coef_.T, self.intercept_))
 
+    @rowwise
     def predict(self, X: Any) -> Array:
         """The fitted function at each sample, with a column for each target if `y` had columns."""
         X = self._samples(X)

@@ -12,6 +12,7 @@ from sklearn.utils.validation import validate_data
 
 from mercer._estimator.parameters import RULES, ParameterError, Rule
 from mercer._estimator.validation import is_plain
+from mercer._runtime.cluster import is_collection
 from mercer._runtime.threads import thread_count
 from mercer._runtime.types import Rows
 from mercer.kernels import Kernel
@@ -92,6 +93,7 @@ class Estimator(BaseEstimator):
 
     def _keep(self, name: str, derive: Callable[[], T]) -> T:
         self._check_fitted()
+        name += getattr(self, "device", "")
         if name not in self._derived:
             self._derived[name] = derive()
         return cast(T, self._derived[name])
@@ -104,4 +106,9 @@ class Estimator(BaseEstimator):
             if reset:
                 self.n_features_in_: int = X.shape[1]
             return X
+        if reset and is_collection(X):
+            raise TypeError(
+                f"{type(self).__name__} needs all its samples in one process, and X is a Dask collection. Call "
+                "X.compute() if it fits. ApproxSVC, ApproxSVR, ApproxKernelRidge, LinearSVC and LinearSVR fit on Dask."
+            )
         return validate_data(self, X, reset=reset, accept_sparse="csr", dtype=[np.float64, np.float32])

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
+from mercer._estimator.collections import rowwise
 from mercer._estimator.base import Estimator, estimator
 from mercer._estimator.calibration import Curve, chances
 from mercer._estimator.multiclass import Scheme, scheme_for
@@ -54,10 +55,12 @@ class MarginClassifier(ClassifierMixin, Estimator):
         X = self._samples(X)
         return np.asarray(self._predictor.values(X, self._threads, then))
 
+    @rowwise
     def decision_function(self, X: Any) -> Array:
         """A score for each class, or one for the second of two. With probabilities, their weighted log-odds."""
         return self._from_margins(X, self._decisions)
 
+    @rowwise
     def predict(self, X: Any) -> Array:
         """The class with the highest score."""
         if getattr(self, "_curves", None) is not None:
@@ -69,11 +72,13 @@ class MarginClassifier(ClassifierMixin, Estimator):
         return np.asarray(self.classes_.take(winners))
 
     @available_if(_has_probabilities)
+    @rowwise
     def predict_proba(self, X: Any) -> Array:
         """The probability of each class, for samples with the training set's class shares."""
         return self._from_margins(X, self._probabilities)
 
     @available_if(_has_probabilities)
+    @rowwise
     def predict_log_proba(self, X: Any) -> Array:
         """The logarithm of `predict_proba`."""
         return np.asarray(np.log(self.predict_proba(X)))

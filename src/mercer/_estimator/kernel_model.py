@@ -11,9 +11,11 @@ from sklearn.utils.validation import validate_data
 from mercer._estimator.base import Estimator, estimator
 from mercer._estimator.expansion import Expansion
 from mercer._estimator.training import Distinct, Survey
+from mercer._runtime.cluster import is_collection
 from mercer._runtime.types import Array, Rows
 from mercer._tiles.source import Weights
 from mercer.gram import Gram
+from mercer.gram.device import OnDevice
 from mercer.kernels import RBF, Chi2, Cosine, Kernel, Laplacian, Linear, Polynomial, Sigmoid
 from mercer.kernels._given import Function, Precomputed, from_scikit_learn
 from mercer.kernels._samples import as_objects, as_rows
@@ -34,7 +36,6 @@ class KernelModel(Estimator):
     """`kernel_` is the kernel as fitted."""
 
     kernel: Any = "rbf"
-    device: str = "cpu"
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -48,7 +49,12 @@ class KernelModel(Estimator):
 
     @property
     def _on_host(self) -> bool:
-        return self.device == "cpu"
+        return getattr(self, "device", "cpu") == "cpu"
+
+    @property
+    def _placed_kernel(self) -> Kernel:
+        """The fitted kernel, on the device that is asked for now."""
+        return self.kernel_ if self._on_host else OnDevice(self.kernel_, self.device)
 
     def _given_kernel(self) -> Kernel | None:
         """The kernel, unless it depends on the data."""
@@ -63,6 +69,8 @@ class KernelModel(Estimator):
         if not reset:
             self._check_fitted()
         kernel = self._given_kernel() if reset else self.kernel_
+        if is_collection(X):
+            return super()._samples(X, reset=reset)
         if isinstance(kernel, Precomputed):
             _check_matrix(X, None if reset else self.n_features_in_)
         elif kernel is not None and not kernel.numeric and (objects := as_objects(X)) is not None:
@@ -109,13 +117,13 @@ class KernelModel(Estimator):
 
     def _gram(self, X: Rows, megabytes: float) -> Gram:
         threads = self._threads
-        return Gram(self.kernel_.bind(X, threads), threads, megabytes * 2**20)
+        return Gram(self._placed_kernel.bind(X, threads), threads, megabytes * 2**20)
 
     def _expansion(self, centres: Rows, coef: Array, bias: Any) -> Expansion:
         """The predictor with a line of `coef` for each output, on all the training samples."""
         weights = Weights.full(np.atleast_2d(coef))
         centres = np.arange(len(centres)) if isinstance(self.kernel_, Precomputed) else centres
-        return Expansion(self.kernel_, centres, weights, np.full(weights.n_outputs, bias, float), self._threads)
+        return Expansion(self._placed_kernel, centres, weights, np.full(weights.n_outputs, bias, float), self._threads)
 
 
 def _check_matrix(X: Any, n_train: int | None) -> None:

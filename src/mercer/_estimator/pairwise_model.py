@@ -20,6 +20,7 @@ class PairwiseModel(KernelModel):
     degree: Any = 3
     coef0: Any = 1
     kernel_params: dict[str, Any] | None = None
+    device: str = "cpu"
 
     _rules: ClassVar[dict[str, Rule]] = {
         "gamma": NONE | RULES["gamma"],

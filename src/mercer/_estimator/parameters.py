@@ -1,6 +1,7 @@
 """What each parameter may be. A name means the same in every estimator, unless its class says otherwise."""
 
 import math
+import re
 from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -64,6 +65,10 @@ RULES = {
     "coef0": FINITE,
     "decision_function_shape": one_of("ovr", "ovo"),
     "degree": number("a whole number of at least 0", lambda value: value >= 0 and value % 1 == 0),
+    "device": Rule(
+        "'cpu', 'cuda', 'cuda:N' or 'torch:cpu'",
+        lambda value: isinstance(value, str) and bool(re.fullmatch(r"cpu|torch:cpu|cuda(:\d+)?", value)),
+    ),
     "epsilon": NOT_NEGATIVE,
     "fit_intercept": FLAG,
     "gamma": one_of("scale", "auto") | NOT_NEGATIVE,

@@ -10,6 +10,7 @@ import joblib
 import numba
 
 from mercer._runtime.blas import blas_threads
+from mercer._runtime.cluster import in_worker
 from mercer._runtime.memory import address
 from mercer._runtime.team import ABORT, SIGNAL, SIZE, new_team
 from mercer._runtime.types import Array
@@ -41,10 +42,11 @@ if hasattr(os, "register_at_fork"):
 def thread_count(n_jobs: int | None) -> int:
     """The threads that `n_jobs` asks for; negative values count back from the cores, as in joblib.
 
-    None is every core that the process may use. joblib gives its workers their share in NUMBA_NUM_THREADS.
+    None is every core that the process may use. joblib gives its workers their share in NUMBA_NUM_THREADS, and
+    a Dask task has one.
     """
     if n_jobs is None:
-        return min(_cores(), int(numba.config.NUMBA_NUM_THREADS))
+        return 1 if in_worker() else min(_cores(), int(numba.config.NUMBA_NUM_THREADS))
     return min(n_jobs, 4 * _cores()) if n_jobs > 0 else max(1, _cores() + 1 + n_jobs)
 
 

@@ -63,6 +63,9 @@ class Source:
     `cost` is the rough number of CPU cycles that a value takes. `owns` keeps alive what the fields point to.
     """
 
+    working_set = 512
+    """The size of working set at which this source's fixed costs and its wasted values balance."""
+
     def __init__(self, real: Any, threads: int, cost: float, owns: Any, scratch_bytes: int = 0, **fields: Any) -> None:
         self.real, self.threads, self.cost = real, threads, cost
         scratch_bytes += -scratch_bytes % CACHE_LINE

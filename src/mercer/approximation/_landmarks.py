@@ -35,26 +35,28 @@ class LandmarkModel(KernelModel):
         """How many random samples the landmarks are chosen from, and gamma="scale" is measured on."""
         count = min(self.n_components, n)
         require_memory(4 * count**2, f"The kernel matrix of {count:,} landmarks", "Lower n_components.")
+        scaled = self._given_kernel() is None and self._shape()[0] == "scale"
+        if not scaled and self._method in ("uniform", None):
+            return count
         return min(n, max(2 * count, _POOL_VALUES // max(count, self.n_features_in_)))
 
-    def _choose_landmarks(self, X: Rows, weights: Array, rng: np.random.RandomState) -> tuple[Rows, Array | None]:
-        """Set the kernel. Returns the landmarks, and their positions if they are among the samples."""
-        order = np.flatnonzero(weights)
-        order = order[rng.permutation(len(order))][: self._pool_size(len(order))]
-        count, how = min(self.n_components, len(order)), self.landmarks if isinstance(self.landmarks, str) else None
-        scaled = self._given_kernel() is None and self._shape()[0] == "scale"
-        order = order[:count] if how == "uniform" and not scaled else order
-        pool = np.ascontiguousarray(X[np.ix_(order, order)]) if self._precomputed else as_rows(X[order])
-        self._choose_kernel(Survey(pool, self._threads), weights[order])
-        if how is None:
-            return as_rows(self._samples(self.landmarks)), None
-        if how == "kmeans":
-            return self._centroids(pool[: _KMEANS_PER_LANDMARK * count], weights[order], count, rng), None
+    @property
+    def _method(self) -> str | None:
+        return self.landmarks if isinstance(self.landmarks, str) else None
+
+    def _choose_landmarks(self, pool: Rows, weights: Array, rng: np.random.RandomState) -> tuple[Rows, Array | None]:
+        """Set the kernel from a shuffled pool. Returns the landmarks, and their positions if they are in the pool."""
+        self._choose_kernel(Survey(pool, self._threads), weights)
+        count = min(self.n_components, len(weights))
+        if self._method is None:
+            return as_rows(self._samples(self.landmarks)).copy(), None
+        if self._method == "kmeans":
+            return self._centroids(pool[: _KMEANS_PER_LANDMARK * count], weights, count, rng), None
         chosen = np.arange(count)
-        if how == "cholesky":
+        if self._method == "cholesky":
             pivots = pivoted_cholesky(self._gram(pool, 0), count, np.random.default_rng(rng.randint(2**31))).pivots
             chosen = pivots if len(pivots) else chosen[:1]
-        return pool[np.ix_(chosen, chosen)] if self._precomputed else pool[chosen], order[chosen]
+        return pool[np.ix_(chosen, chosen)] if self._precomputed else pool[chosen], chosen
 
     def _centroids(self, pool: Rows, weights: Array, count: int, rng: np.random.RandomState) -> Array:
         from sklearn.cluster import KMeans

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_random_state
 
+from mercer._estimator.collections import rowwise
 from mercer._estimator.base import Estimator, estimator, fitting
 from mercer._estimator.pairwise_model import PairwiseModel
 from mercer._estimator.parameters import FLAG, NOT_NEGATIVE, Rule, one_of, whole
@@ -35,6 +36,7 @@ class FeatureMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     def _fill(self, X: Rows, out: Array) -> None:
         raise NotImplementedError
 
+    @rowwise
     def transform(self, X: Any) -> Array:
         """The features of each sample."""
         X = self._samples(X)
@@ -84,9 +86,12 @@ class Nystroem(FeatureMap, LandmarkModel, PairwiseModel):
     @fitting
     def fit(self, X: Any, y: Any = None) -> Self:
         """Choose the landmarks; `y` is ignored. With more landmarks than samples, every sample is one."""
-        X = self._samples(X, reset=True)
+        X, rng = self._samples(X, reset=True), self._rng()
+        rows = rng.permutation(X.shape[0])[: self._pool_size(X.shape[0])]
+        pool = as_rows(X[np.ix_(rows, rows)] if self._precomputed else X[rows])
         with blas_threads(self._threads):
-            self.components_, self.component_indices_ = self._choose_landmarks(X, np.ones(X.shape[0]), self._rng())
+            self.components_, chosen = self._choose_landmarks(pool, np.ones(len(rows)), rng)
+            self.component_indices_ = None if chosen is None else rows[chosen]
             K = (
                 self.components_
                 if self._precomputed
@@ -101,7 +106,7 @@ class Nystroem(FeatureMap, LandmarkModel, PairwiseModel):
         if self._precomputed:
             K = X[:, self.component_indices_]
         else:
-            landmarks = self._keep("landmarks", lambda: self.kernel_.bind(self.components_, 1))
+            landmarks = self._keep("landmarks", lambda: self._placed_kernel.bind(self.components_, 1))
             K = KernelValues(X, landmarks).take(np.arange(X.shape[0]))
         np.matmul(K, self.normalization_, out=out)
 

@@ -15,12 +15,12 @@ from sklearn.base import MultiOutputMixin
 from mercer._estimator.base import estimator
 from mercer._estimator.expansion import Expansion
 from mercer._estimator.parameters import POSITIVE, RULES, Rule
-from mercer._estimator.primal_model import PrimalClassifier, PrimalModel, PrimalRegressor
+from mercer._estimator.primal_model import Data, PrimalClassifier, PrimalModel, PrimalRegressor
 from mercer._runtime.threads import map_parts
 from mercer._runtime.types import Array
 from mercer.approximation._landmarks import LandmarkModel
-from mercer.solvers.primal.blocks import Block, LocalBlocks, RowBlocks
-from mercer.solvers.primal.features import KernelValues, Plain
+from mercer.solvers.primal.blocks import Block, LocalBlocks, RowBlocks, deviations
+from mercer.solvers.primal.features import Landmarks, Plain
 from mercer.solvers.primal.newton import newton
 from mercer.solvers.primal.objective import Loss, Minimum, Penalty
 
@@ -42,6 +42,7 @@ class ApproxModel(LandmarkModel, PrimalModel):
     coef0: float = 0.0
     tol: float = 1e-3
     cache_size: float = 500
+    device: str = "cpu"
 
     _rules: ClassVar[dict[str, Rule]] = (
         PrimalModel._rules
@@ -54,9 +55,9 @@ class ApproxModel(LandmarkModel, PrimalModel):
         }
     )
 
-    def _solve(self, data: Block, loss: Loss) -> Minimum:
+    def _solve(self, data: Data, loss: Loss) -> Minimum:
         rng = np.random.RandomState(0) if self.random_state is None else self._rng()
-        landmarks = self._choose_landmarks(data.X, data.weight, rng)[0]
+        landmarks = self._choose_landmarks(*data.sample(self._pool_size(data.size), rng), rng)[0]
         K = self.kernel_._matrix(landmarks, landmarks, self._threads)
         scale = 1 / np.sqrt(np.maximum(K.diagonal(), 1e-300))
         _, order, rank, _ = lapack.dpstrf((K * scale * scale[:, None]).T, tol=_REDUNDANT, overwrite_a=True)
@@ -67,11 +68,12 @@ class ApproxModel(LandmarkModel, PrimalModel):
         self.dual_coef_, self.intercept_ = found.W[:, :-1].copy(), found.W[:, -1].copy()
         return found
 
-    def _blocks(self, data: Block) -> RowBlocks:
-        bound, threads = self.kernel_.bind(self.components_, self._threads), self._threads
-        n, width, features = len(data.weight), bound.size, partial(KernelValues, landmarks=bound)
-        if bound.source(bound, np.float64, 1).cost < _WORTH_STORING_CYCLES or 8 * n * width > self.cache_size * 2**20:
-            return LocalBlocks(data, features, width, threads)
+    def _blocks(self, data: Data) -> RowBlocks:
+        features, threads = Landmarks(self._placed_kernel, self.components_), self._threads if self._on_host else 1
+        n, width, bound = data.size, features.bound.size, features.bound
+        costly = bound.source(bound, np.float64, 1).cost >= _WORTH_STORING_CYCLES
+        if not (isinstance(data, Block) and costly and 8 * n * width <= self.cache_size * 2**20):
+            return data.blocks(features, width, threads)
         stored = np.empty((n, width))
 
         def store(first: int) -> None:
@@ -90,7 +92,7 @@ class ApproxModel(LandmarkModel, PrimalModel):
 class ApproxSVC(PrimalClassifier, ApproxModel):
     """A kernel classifier in time linear in the samples: the squared hinge, on `n_components` landmarks."""
 
-    def _minimise(self, data: Block) -> Minimum:
+    def _minimise(self, data: Data) -> Minimum:
         problems = self._scheme.positive
         return self._solve(data, Loss(2.0 * self.C, math.inf, problems, np.ones(len(problems))))
 
@@ -106,11 +108,13 @@ class ApproxSVR(PrimalRegressor, ApproxModel):
     C: float = 1.0
     epsilon: float = 0.1
 
-    def _minimise(self, data: Block) -> Minimum:
-        level = np.average(data.target[0], weights=data.weight)
-        spread = float(np.average(np.abs(data.target[0] - level), weights=data.weight)) or 1.0
+    def _minimise(self, data: Data) -> Minimum:
+        plain = data.blocks(Plain, self.n_features_in_, self._threads)
+        weight, total, _ = plain.total(deviations, 0.0)[0]
+        level = float(total / weight)
+        spread = float(plain.total(deviations, level)[0][2] / weight) or 1.0
         loss = Loss(self.C / (_CORNER * spread), float(self.C), np.arange(1), None, float(self.epsilon))
-        found = self._solve(replace(data, target=data.target - level * self.fit_intercept), loss)
+        found = self._solve(replace(data, offset=level * self.fit_intercept), loss)
         self.intercept_ += level * self.fit_intercept
         return found
 
@@ -124,5 +128,5 @@ class ApproxKernelRidge(MultiOutputMixin, PrimalRegressor, ApproxModel):
     _several_targets = True
     _rules: ClassVar[dict[str, Rule]] = ApproxModel._rules | {"alpha": POSITIVE}
 
-    def _minimise(self, data: Block) -> Minimum:
-        return self._solve(data, Loss(1 / self.alpha, math.inf, np.arange(len(data.target))))
+    def _minimise(self, data: Data) -> Minimum:
+        return self._solve(data, Loss(1 / self.alpha, math.inf, np.arange(math.prod(self._target_shape))))

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import ClassifierMixin
 
+from mercer._estimator.collections import rowwise
 from mercer._estimator.base import estimator, fitting
 from mercer._estimator.expansion import Expansion, blocks
 from mercer._estimator.multiclass import Scheme, scheme_for
@@ -102,6 +103,7 @@ class GaussianProcessClassifier(ClassifierMixin, GaussianProcess):
             raise ValueError(f"The latent function is returned only for two classes, and there are {self.n_classes_}.")
         return self._mean(0, X), self._variance(0, X)
 
+    @rowwise
     def predict_proba(self, X: Any) -> Array:
         """The probability of each class, averaged over the uncertainty in the latent function."""
         X = self._samples(X)
@@ -111,6 +113,7 @@ class GaussianProcessClassifier(ClassifierMixin, GaussianProcess):
         ]
         return self._scheme.probabilities(np.hstack(chances).clip(1e-15, 1 - 1e-15))
 
+    @rowwise
     def predict(self, X: Any) -> Array:
         """The most probable class."""
         self._check_fitted()

@@ -7,6 +7,7 @@ from scipy.linalg import solve_triangular
 from sklearn.base import MultiOutputMixin, RegressorMixin, clone
 from sklearn.utils import check_random_state
 
+from mercer._estimator.collections import rowwise
 from mercer._estimator.base import estimator, fitting
 from mercer._estimator.expansion import blocks
 from mercer._estimator.parameters import NONE, NOT_NEGATIVE, Rule, several, whole
@@ -94,6 +95,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
             found = self._likelihood(self.kernel_ if theta is None else self.kernel_.with_theta(theta), eval_gradient)
         return found if eval_gradient else found[0]
 
+    @rowwise
     def predict(self, X: Any, return_std: bool = False, return_cov: bool = False) -> Any:
         """The mean, and perhaps the standard deviation or the covariance. Before `fit`, those of the prior.
 

@@ -44,7 +44,7 @@ class _AnyWidth(KernelSVM):
     def _predictor(self) -> Expansion | Hyperplanes:
         def build() -> Expansion | Hyperplanes:
             centres = _widened(self.support_vectors_, self.n_features_in_ + 1)
-            return Expansion(self.kernel_, centres, self._weights(), self.intercept_, self._threads)
+            return Expansion(self._placed_kernel, centres, self._weights(), self.intercept_, self._threads)
 
         return self._keep("predictor", build) if self._any_width and not self._precomputed else super()._predictor
 

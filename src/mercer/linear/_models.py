@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import field, replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,7 +11,7 @@ import scipy.sparse as sp
 from mercer._estimator.base import estimator
 from mercer._estimator.expansion import Hyperplanes
 from mercer._estimator.parameters import FLAG, NONE, POSITIVE, Rule, one_of
-from mercer._estimator.primal_model import PrimalClassifier, PrimalModel, PrimalRegressor
+from mercer._estimator.primal_model import Data, PrimalClassifier, PrimalModel, PrimalRegressor
 from mercer._runtime.capacity import require_memory
 from mercer._runtime.types import Array
 from mercer.kernels._samples import as_rows, dense
@@ -18,7 +19,10 @@ from mercer.solvers.primal.blocks import Block
 from mercer.solvers.primal.choice import minimise
 from mercer.solvers.primal.crammer_singer import crammer_singer
 from mercer.solvers.primal.features import Plain, far_centre
+from mercer.solvers.primal.newton import WIDEST_HESSIAN, newton
 from mercer.solvers.primal.objective import Loss, Minimum, Penalty
+
+_CENTRE_SAMPLES = 31
 
 
 @estimator
@@ -31,14 +35,23 @@ class LinearModel(PrimalModel):
         "intercept_scaling": NONE | POSITIVE,
     }
 
-    def _solve(self, data: Block, loss: Loss, sparse: bool = False, together: bool = False) -> Minimum:
+    def _solve(self, data: Data, loss: Loss, sparse: bool = False, together: bool = False) -> Minimum:
         strength = math.inf if not self.fit_intercept else (self.intercept_scaling or math.inf) ** -2
-        penalty, centre = Penalty(strength, sparse=sparse), far_centre(data.X) if strength == 0 else None
-        require_memory(3 * len(loss.problems) * data.X.shape[1], "The table of weights", "Use fewer features.")
-        data = replace(data, X=as_rows(data.X)) if sp.issparse(data.X) else data
-        if together:
-            found = crammer_singer(Plain(data.X, centre), data.target[0], loss.cap * data.weight, penalty, self._limits)
+        require_memory(3 * len(loss.problems) * self.n_features_in_, "The table of weights", "Use fewer features.")
+        sample = data.X if isinstance(data, Block) else data.sample(_CENTRE_SAMPLES, np.random.RandomState(0))[0]
+        penalty, centre = Penalty(strength, sparse=sparse), far_centre(sample) if strength == 0 else None
+        if not isinstance(data, Block):
+            if not loss.smooth or (sparse and self.n_features_in_ > WIDEST_HESSIAN):
+                raise ValueError(
+                    "On a Dask collection the loss must be a squared one, without multi_class='crammer_singer', and "
+                    f"penalty='l1' takes at most {WIDEST_HESSIAN:,} features."
+                )
+            found = newton(data.blocks(partial(Plain, centre=centre), self.n_features_in_, 1), loss, penalty, self._limits)
+        elif together:
+            features = Plain(as_rows(data.X), centre)
+            found = crammer_singer(features, data.target[0], loss.cap * data.weight, penalty, self._limits)
         else:
+            data = replace(data, X=as_rows(data.X)) if sp.issparse(data.X) else data
             found = minimise(data, centre, loss, penalty, self._limits, self._threads)
         if centre is not None:
             found.W[:, -1] -= found.W[:, :-1] @ centre
@@ -73,10 +86,7 @@ class LinearSVC(PrimalClassifier, LinearModel):
         """As in LIBLINEAR, a class's weight counts only in its own problem against the rest."""
         return len(self.classes_) > 2 and self.multi_class == "ovr"
 
-    def _row_weights(self, counts: Array, weights: Array) -> Array:
-        return counts if self._boosted else weights
-
-    def _minimise(self, data: Block) -> Minimum:
+    def _minimise(self, data: Data) -> Minimum:
         together, C = self.multi_class == "crammer_singer", float(self.C)
         if (self.penalty, self.loss, together) == ("l1", "hinge", False):
             raise ValueError(
@@ -110,13 +120,14 @@ class LinearSVR(PrimalRegressor, LinearModel):
         "loss": one_of("epsilon_insensitive", "squared_epsilon_insensitive")
     }
 
-    def _minimise(self, data: Block) -> Minimum:
+    def _minimise(self, data: Data) -> Minimum:
         C = float(self.C)
         shape = (math.inf, C) if self.loss == "epsilon_insensitive" else (2 * C, math.inf)
-        level = np.average(data.target[0], weights=data.weight) * (self.fit_intercept and not self.intercept_scaling)
-        found = self._solve(
-            replace(data, target=data.target - level), Loss(*shape, np.arange(1), None, float(self.epsilon))
-        )
+        level = 0.0
+        if isinstance(data, Block) and self.fit_intercept and not self.intercept_scaling:
+            level = float(np.average(data.target[0], weights=data.weight))
+            data = replace(data, target=data.target - level)
+        found = self._solve(data, Loss(*shape, np.arange(1), None, float(self.epsilon)))
         self.coef_ = found.W[0, :-1].copy()
         self.intercept_: Any = found.W[:, -1] + level if self.fit_intercept else 0.0
         return found

@@ -46,6 +46,7 @@ class KernelSVM(KernelModel):
     max_time: float | None = None
     warm_start: bool = False
     verbose: bool | int = False
+    device: str = "cpu"
 
     def _formulate(self, solver: Solver, problems: Problems, guess: Start | None) -> Fit:
         raise NotImplementedError
@@ -117,7 +118,7 @@ class KernelSVM(KernelModel):
             if isinstance(self.kernel_, Linear) and self.n_features_in_ * len(self.intercept_) <= _MOST_WEIGHTS:
                 return Hyperplanes(np.asfortranarray(dense(self.coef_)), self.intercept_)
             centres = self.support_ if isinstance(self.kernel_, Precomputed) else self.support_vectors_
-            return Expansion(self.kernel_, centres, self._weights(), self.intercept_, self._threads)
+            return Expansion(self._placed_kernel, centres, self._weights(), self.intercept_, self._threads)
 
         return self._keep("predictor", build)
 

@@ -23,8 +23,8 @@ class Part:
     lines: Array | int
 
 
-def class_problems(scheme: Scheme, labels: Array, weights: Array, copies: int = 1) -> Iterator[Part]:
-    """The problems in batches that are small enough to hold `copies` times over."""
+def class_problems(scheme: Scheme, labels: Array, weights: Array, copies: int = 1, least: int = 0) -> Iterator[Part]:
+    """The problems in batches that are small enough to hold `copies` times over, and about `least` or more."""
     n = len(labels)
     if scheme.n_classes == 2:
         yield Part(0, Problems.single(2.0 * labels - 1, weights), 0)
@@ -32,7 +32,7 @@ def class_problems(scheme: Scheme, labels: Array, weights: Array, copies: int = 
     members = _members(labels)
     counts = np.bincount(labels)
     sizes = counts[scheme.positive] + counts[scheme.negative] if scheme.pairwise else np.full(scheme.n_classes, n)
-    batches = np.cumsum(sizes) * copies // _BATCH_VARIABLES
+    batches = (np.cumsum(sizes) - 1) // max(1, min(_BATCH_VARIABLES // copies, -(-sizes.sum() // max(least, 1))))
     for chosen in np.split(np.arange(len(sizes)), np.flatnonzero(np.diff(batches)) + 1):
         positive, negative = scheme.positive[chosen], scheme.negative[chosen]
         if scheme.pairwise:

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -12,8 +13,9 @@ from mercer._estimator.base import estimator, fitting
 from mercer._estimator.calibration import FOLDS, Curve, assign_folds
 from mercer._estimator.classifier import MarginClassifier
 from mercer._estimator.parameters import POSITIVE_OR_INFINITE, Rule
-from mercer._runtime.progress import part_of, progress
-from mercer._runtime.types import Array
+from mercer._runtime.progress import Watch, part_of, progress
+from mercer._runtime.cluster import cluster_threads, on_cluster
+from mercer._runtime.types import Array, Rows
 from mercer._tiles.source import Weights
 from mercer.kernels._samples import dense
 from mercer.solvers.dual import Start
@@ -21,6 +23,7 @@ from mercer.svm._base import KernelSVM
 from mercer.svm._class_problems import Part, class_problems, share_values
 from mercer.svm._formulations import Fit, Problems, Solver, hard_margin, nu_margin, soft_margin
 
+_BATCHES_PER_TASK = 2
 _FOLD_SLACK = 10  # margins that only place a sigmoid need less precision than the model
 
 
@@ -42,7 +45,7 @@ class KernelClassifier(MarginClassifier, KernelSVM):
         samples, distinct = self._training_set(X, labels, weights, counts)
         last = self._last_coefficients(distinct, self._scheme.places.shape[1])
         with progress(type(self).__name__, bool(self.verbose)) as watch:
-            coef, fits = self._solve(self._solver(samples, watch), distinct.take(labels), distinct.weights, last)
+            coef, fits = self._solve(samples, distinct.take(labels), distinct.weights, last, watch)
         C = np.concatenate([fit.C for fit in fits])
         if not C.all():
             self._report_no_margin(np.flatnonzero(C == 0))
@@ -61,24 +64,35 @@ class KernelClassifier(MarginClassifier, KernelSVM):
     def _report_no_margin(self, problems: Array) -> None:
         raise NotImplementedError
 
-    def _solve(self, solver: Solver, labels: Array, weights: Array, last: Array | None) -> tuple[Array, list[Fit]]:
+    def _solve(self, X: Rows, labels: Array, weights: Array, last: Array | None, watch: Watch | None) -> tuple[Array, list[Fit]]:
         """The coefficients over the distinct samples, and each batch's results by problem. Also sets the curves."""
         scheme, copies = self._scheme, FOLDS if self.probability else 1
-        share_values(solver.gram, scheme, labels, copies)
         folds = assign_folds(labels, self.random_state) if self.probability else None
+        tasks = cluster_threads() if scheme.n_classes > 2 else 0
+        parts = class_problems(scheme, labels, weights, copies, _BATCHES_PER_TASK * tasks)
+        if tasks:
+            batches = list(parts)
+            calls = ((self, X, part, labels, folds, last) for part in batches)
+            results: Iterable[Any] = zip(batches, on_cluster(_solve_remotely, calls), strict=True)
+        else:
+            solver = self._solver(X, watch)
+            share_values(solver.gram, scheme, labels, copies)
+            results = ((part, self._solve_part(solver, part, labels, folds, last)) for part in parts)
         coef, fits, curves = np.zeros((scheme.places.shape[1], len(labels))), [], []
-        for part in class_problems(scheme, labels, weights, copies):
-            problems = part.problems
-            start, share = part.first / len(scheme.positive), len(problems.sizes) / len(scheme.positive)
-            middle = start + (share if folds is None else share / 3)
-            guess = None if last is None else Start(last[part.lines, problems.rows])
-            fit = self._formulate(_reporting(solver, start, middle), problems, guess)
-            coef[part.lines, problems.rows] = fit.coef
-            if folds is not None:
-                curves += self._calibrate(_reporting(solver, middle, start + share), part, fit, folds, labels)
+        for part, (fit, more) in results:
+            coef[part.lines, part.problems.rows] = fit.coef
             fits.append(fit.summary())
+            curves += more
         self._curves = curves or None
         return coef, fits
+
+    def _solve_part(self, solver: Solver, part: Part, labels: Array, folds: Array | None, last: Array | None) -> tuple[Fit, list[Curve]]:
+        problems, count = part.problems, len(self._scheme.positive)
+        start, share = part.first / count, len(problems.sizes) / count
+        middle = start + (share if folds is None else share / 3)
+        guess = None if last is None else Start(last[part.lines, problems.rows])
+        fit = self._formulate(_reporting(solver, start, middle), problems, guess)
+        return fit, [] if folds is None else self._calibrate(_reporting(solver, middle, start + share), part, fit, folds, labels)
 
     def _calibrate(self, solver: Solver, part: Part, fit: Fit, folds: Array, labels: Array) -> list[Curve]:
         """Refit without each fold, as the soft margin that has the full solution, and start from that solution."""
@@ -110,6 +124,10 @@ class KernelClassifier(MarginClassifier, KernelSVM):
         """See `probA_`."""
         sign = 1 if len(self.classes_) == 2 else -1
         return np.array([sign * curve.offset for curve in self._curves or () if curve.knots is None])
+
+
+def _solve_remotely(model: KernelClassifier, X: Rows, *args: Any) -> tuple[Fit, list[Curve]]:
+    return model._solve_part(model._solver(X, None), *args)
 
 
 def _reporting(solver: Solver, start: float, stop: float) -> Solver:

@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import OutlierMixin
 
+from mercer._estimator.collections import rowwise
 from mercer._estimator.base import estimator, fitting
 from mercer._estimator.multiclass import scheme_for
 from mercer._runtime.types import Array, Rows
@@ -29,15 +30,18 @@ class OneClassSVM(OutlierMixin, KernelSVM):
         self.offset_ = -self.intercept_
         return self
 
+    @rowwise
     def decision_function(self, X: Any) -> Array:
         """Negative outside the region."""
         X = self._samples(X)
         return self._predictor.values(X, self._threads)[:, 0]
 
+    @rowwise
     def score_samples(self, X: Any) -> Array:
         """The decision function before `offset_` is taken off. Higher is more ordinary."""
         return np.asarray(self.decision_function(X) + self.offset_)
 
+    @rowwise
     def predict(self, X: Any) -> Array:
         """1 for an inlier and -1 for an outlier."""
         X = self._samples(X)

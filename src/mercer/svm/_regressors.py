@@ -4,6 +4,7 @@ from typing import Any, Self
 
 from sklearn.base import RegressorMixin
 
+from mercer._estimator.collections import rowwise
 from mercer._estimator.base import estimator, fitting
 from mercer._estimator.validation import real_targets
 from mercer._runtime.types import Array
@@ -23,6 +24,7 @@ class KernelRegressor(RegressorMixin, KernelSVM):
         self._fit_single(X, real_targets(y, X.shape[0]), sample_weight)
         return self
 
+    @rowwise
     def predict(self, X: Any) -> Array:
         """The fitted function at each sample, to float64 accuracy."""
         X = self._samples(X)

@@ -83,11 +83,11 @@ class SharedSearch:
 
     def run(self, sheets: Iterator[Sheet], points: list[Point]) -> Trials:
         trials: Trials = {}
-        threads = self.template._threads
+        threads = self.template._threads if self.template._on_host else 1
         for wave in self._waves(sheets, points):
-            share = max(1, threads // len(wave)) if self.template._on_host else 1
+            share = max(1, threads // len(wave))
             wave = [replace(path, gram=path.gram.share(share, min(threads, len(wave)))) for path in wave]
-            for found in map_parts(self._follow, wave, threads if self.template._on_host else 1):
+            for found in map_parts(self._follow, wave, threads):
                 trials |= found
         return trials
 

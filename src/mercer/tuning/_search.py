@@ -12,9 +12,11 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state, indexable
 
+from mercer._estimator.collections import rowwise
 from mercer._estimator.base import Estimator, estimator, fitting
 from mercer._estimator.parameters import CALLABLE, NONE, POSITIVE, Rule, instance_of, several, whole
 from mercer._estimator.validation import sample_weights
+from mercer._runtime.cluster import cluster_threads, is_collection, on_cluster
 from mercer._runtime.progress import progress
 from mercer._runtime.types import Array
 from mercer.kernels import Kernel
@@ -81,7 +83,7 @@ class Search(Estimator):
     @fitting
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Search, then refit the best setting to all the samples. Samples of one group stay on one side of a split."""
-        (X,), template = indexable(X), self._template()
+        (X,), template = indexable(self._samples(X, reset=True) if is_collection(X) else X), self._template()
         if self.preprocessor is None:
             checked = clone(template)._samples(X, reset=True)
         weight = sample_weights(sample_weight, X.shape[0] if hasattr(X, "shape") else len(X))
@@ -155,13 +157,12 @@ class Search(Estimator):
                 if watch:
                     watch(count[0] / len(points) / len(folds.splits))
 
-            if isinstance(template, KernelSVM) and not scoring.needs_a_model:
-                return SharedSearch(template, scoring, done).run(folds.sheets(), points)
-            return {
-                key: trial
-                for sheet in folds.sheets()
-                for key, trial in _one_by_one(template, sheet, points, scoring, done).items()
-            }
+            if not cluster_threads():
+                return _run(template, folds, points, scoring, done)
+            # One task keeps together the settings that share a kernel.
+            gammas = dict.fromkeys(point.gamma for point in points)
+            calls = ((template, folds, [each for each in points if each.gamma == gamma], scoring) for gamma in gammas)
+            return {key: trial for trials in on_cluster(_run, calls) for key, trial in trials.items()}
 
     def _tabulate(self, points: list[Point], trials: Trials, n_splits: int) -> None:
         table = [[trials[point, split] for split in range(n_splits)] for point in points]
@@ -213,6 +214,7 @@ class Search(Estimator):
     def feature_names_in_(self) -> Array:
         return np.asarray(self._best().feature_names_in_)
 
+    @rowwise
     def predict(self, X: Any) -> Array:
         """What the refitted model predicts."""
         return np.asarray(self._best().predict(X))
@@ -225,6 +227,13 @@ class Search(Estimator):
 
 def _mean(trials: Trials, point: Point, n_splits: int) -> float:
     return float(np.nan_to_num(np.mean([trials[point, split].score for split in range(n_splits)]), nan=-np.inf))
+
+
+def _run(template: Any, folds: Folds, points: list[Point], scoring: Scoring, done: Callable[[int], Any] = int) -> Trials:
+    if isinstance(template, KernelSVM) and not scoring.needs_a_model:
+        return SharedSearch(template, scoring, done).run(folds.sheets(), points)
+    found = (_one_by_one(template, sheet, points, scoring, done) for sheet in folds.sheets())
+    return {key: trial for trials in found for key, trial in trials.items()}
 
 
 def _one_by_one(

@@ -7,6 +7,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metaestimators import available_if
 
+from mercer._estimator.collections import rowwise
 from mercer._estimator.base import estimator
 from mercer._estimator.parameters import CALLABLE, NONE, NOT_NEGATIVE, POSITIVE, Rule, instance_of, several
 from mercer._estimator.validation import class_labels, real_targets
@@ -62,10 +63,12 @@ class TunedSVC(ClassifierMixin, Search):
             model = self.best_estimator_[-1] if isinstance(self.best_estimator_, Pipeline) else self.best_estimator_
             self.threshold_ = float(model._decisions(np.array([[cut]]))[0])
 
+    @rowwise
     def decision_function(self, X: Any) -> Array:
         """The refitted model's, less any `threshold_`."""
         return np.asarray(self._best().decision_function(X) - (self.threshold_ or 0))
 
+    @rowwise
     def predict(self, X: Any) -> Array:
         """What the refitted model predicts, with any `threshold_` in place of 0."""
         self._check_fitted()
@@ -74,6 +77,7 @@ class TunedSVC(ClassifierMixin, Search):
         return np.asarray(self.classes_[(self.decision_function(X) > 0).astype(int)])
 
     @available_if(lambda self: bool(self.probability))
+    @rowwise
     def predict_proba(self, X: Any) -> Array:
         """The refitted model's probabilities, which no threshold changes."""
         return np.asarray(self._best().predict_proba(X))

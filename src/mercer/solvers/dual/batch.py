@@ -126,7 +126,7 @@ class _Job:
         gram, batch, runs = self.gram, self.batch, self.runs
         fast, exact = gram.source(real), gram.source(np.float64)
         runs["fast"], runs["exact"], runs["unit"] = fast.address, exact.address, _UNIT[real]
-        runs["smo"], runs["walk"] = smo_routine(real), walk_routine()
+        runs["smo"], runs["walk"], runs["usual"] = smo_routine(real), walk_routine(), fast.working_set
         runs["status"][queue] = Status.RUNNING.value
         team = threads.team_for(cycles or 0, gram.threads)
         desks, _owners = self._desks(min(team[SIZE], len(queue)), real)

@@ -31,7 +31,7 @@ from mercer.solvers.dual.state import (
 SHRINK_RATIO = 0.75
 """Variables are set aside when at most this share would remain."""
 _WALK, _SMO, _SMO_AGAIN = range(3)
-_SMALLEST_SET, _USUAL_SET, _ROUNDS_PER_PASS = 160, 512, 10
+_ROUNDS_PER_PASS = 10
 _STEPS_PER_MEMBER = 30
 _NOISE_FLOOR = 8.0  # a gap within this many rounding errors is not worth chasing
 _CRAWLING_STEPS_PER_FREE = 8
@@ -141,7 +141,7 @@ def improve(run: Record, v: Array, members: Array, aim: float, useful: Array) ->
     targets, cache = rows[: distinct_rows(v, members, rows, where)], at(run.cache, CACHE)
     if run.cache:
         retarget(cache, targets)
-    usual = min(max(n // _ROUNDS_PER_PASS, _SMALLEST_SET), _USUAL_SET)
+    usual = min(max(n // _ROUNDS_PER_PASS, 5 * run.usual // 16), run.usual)
     chosen, shrink, whole = rows[:0], False, False
     while not shrink:
         survey(run, gradient, room, edges)

@@ -14,6 +14,7 @@ import scipy.sparse as sp
 
 from mercer._runtime.threads import map_parts
 from mercer._runtime.types import Array, Rows
+from mercer.kernels._samples import as_rows
 from mercer.solvers.primal.features import FeatureMap, Features
 from mercer.solvers.primal.objective import Loss
 
@@ -32,10 +33,23 @@ class Block:
     weight: Array
     offset: Array | float = 0.0
 
+    @property
+    def size(self) -> int:
+        return len(self.weight)
+
     def part(self, rows: slice) -> "Block":
         X = self.X[rows] if rows.step or not sp.issparse(self.X) else _row_range(self.X, rows.start, rows.stop)
         offset = self.offset if isinstance(self.offset, float) else self.offset[:, rows]
         return Block(X, np.array(self.target[:, rows], np.float64), np.array(self.weight[rows]), offset)
+
+    def blocks(self, features: FeatureMap, width: int, threads: int) -> "RowBlocks":
+        return LocalBlocks(self, features, width, threads)
+
+    def sample(self, count: int, rng: np.random.RandomState) -> tuple[Rows, Array]:
+        """Up to this many random samples of weight above zero, and their weights."""
+        rows = np.flatnonzero(self.weight)
+        rows = rows[rng.permutation(len(rows))[:count]]
+        return as_rows(self.X[rows]), self.weight[rows]
 
     def thinned(self, stride: int) -> "Block":
         """Every so many samples, each standing in for those that are skipped."""
@@ -72,7 +86,6 @@ def summed(results: Iterable[tuple[Array, ...]]) -> tuple[Array, ...]:
 class RowBlocks(ABC):
     size: int
     width: int
-    threads: int
 
     @abstractmethod
     def total(self, function: Pass, *args: Any) -> tuple[Array, ...]:
@@ -136,3 +149,9 @@ def curve(block: Block, features: Features, loss: Loss, W: Array, V: Array) -> t
     F, change = np.split(block.values(features, np.vstack([W, V])), 2)
     bent = block.respond(loss, F)[2] * (change - block.offset)
     return (np.column_stack([features.back(bent), bent.sum(axis=1)]),)
+
+
+def deviations(block: Block, features: Features, level: float) -> tuple[Array]:
+    """The total weight, and the weighted sums of the first target's differences from `level` and of their sizes."""
+    differences = block.target[0] - level
+    return (np.array([block.weight.sum(), np.sum(block.weight * differences), np.sum(block.weight * np.abs(differences))]),)

@@ -15,6 +15,8 @@ from mercer._runtime.compiler import compiled
 from mercer._runtime.memory import address
 from mercer._runtime.types import Array, Rows
 from mercer._tiles.source import Bound, Weights
+from mercer.gram.device import DeviceSource
+from mercer.kernels import Kernel
 from mercer.kernels._samples import as_rows, dense
 
 _TAKEN_VALUES = 2**15
@@ -107,6 +109,28 @@ class KernelValues(Features):
 
     def take(self, rows: Array) -> Rows:
         return self._backward.block(rows, self._all)
+
+    def add_squares(self, H: Array, weights: Array) -> None:
+        if not isinstance(self._backward, DeviceSource):
+            super().add_squares(H, weights)
+            return
+        used = np.flatnonzero(weights)
+        square, line = self._backward.products(weights[used], used, self._all)
+        H[:-1, :-1] += square
+        H[-1] += np.append(line, weights.sum())
+
+
+class Landmarks:
+    """The feature map of kernel values. It can be sent to another process, which binds the kernel again."""
+
+    def __init__(self, kernel: Kernel, samples: Rows) -> None:
+        self.kernel, self.samples, self.bound = kernel, samples, kernel.bind(samples, 1)
+
+    def __call__(self, X: Rows) -> KernelValues:
+        return KernelValues(X, self.bound)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Landmarks, (self.kernel, self.samples)
 
 
 FeatureMap = Callable[[Rows], Features]

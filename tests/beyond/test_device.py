@@ -1,0 +1,87 @@
+"""The PyTorch Gram: on a GPU if there is one, and otherwise the same code on PyTorch's CPU."""
+
+import sys
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from kernels.test_contract import every_kernel, samples
+from numpy.testing import assert_allclose, assert_array_equal
+from support import blobs, rbf, values
+
+import mercer
+from mercer.diagnostics import certificate
+from mercer.gram import Gram
+from mercer.gram.device import OnDevice
+from mercer.kernels import RBF, Linear, Substring, White
+
+pytestmark = pytest.mark.device
+
+
+@pytest.fixture
+def device():
+    return "cuda" if pytest.importorskip("torch").cuda.is_available() else "torch:cpu"
+
+
+@every_kernel
+@pytest.mark.parametrize(("storage", "density"), [(np.asarray, 1), (np.asarray, 0.2), (sp.csr_array, 0.2)])
+def test_contract(device, kernel, pair, storage, density):
+    A, B, everyone = samples(37, 0, density), samples(70, 1, density), np.arange(37)
+    placed, weights = OnDevice(kernel + White(0.5), device), np.random.default_rng(0).normal(size=(37, 2))
+    K = np.array([[pair(a, b) for b in A] for a in A]) + 0.5 * np.eye(37)
+    assert_allclose(placed(storage(A), storage(B)), [[pair(a, b) for b in B] for a in A], rtol=1e-11, atol=1e-13)
+    gram = Gram(placed.bind(storage(A), 1), 1, 0)
+    assert_allclose(gram.matmul(weights), K @ weights, rtol=1e-10, atol=1e-11)
+    noise = gram.bound.noise(np.float32)
+    assert np.all(np.abs(gram.block(everyone, everyone, gram.fastest) - K) <= 16 * 2.0**-24 * np.outer(noise, noise))
+
+
+@pytest.mark.parametrize("name", ["SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"])
+@pytest.mark.parametrize(("n", "kernel"), [(5000, "rbf"), (300, RBF().on([0, 1]) + Linear()), (300, "linear")])
+def test_same_certified_models(device, name, n, kernel):
+    X, y = blobs(n, 3)
+    params = {"kernel": kernel, "tol": 1e-5} | ({"nu": 0.7} if name == "NuSVC" else {})
+    ours, host = (getattr(mercer, name)(device=place, **params).fit(X, y) for place in (device, "cpu"))
+    assert_allclose(values(ours, X[:500]), values(host, X[:500]), atol=2e-3)
+    assert certificate(ours.set_params(device="cpu"), X, y).holds
+
+
+@pytest.mark.parametrize(
+    ("name", "params"),
+    [
+        ("KernelRidge", {"kernel": "rbf", "cache_size": 1}),
+        ("KernelPCA", {"kernel": "rbf", "n_components": 3}),
+        ("Nystroem", {"n_components": 20, "random_state": 0}),
+        ("ApproxSVC", {"n_components": 40}),
+        ("ApproxSVR", {"n_components": 40}),
+        ("ApproxKernelRidge", {"n_components": 40}),
+        ("TunedSVC", {"Cs": [0.1, 1], "gammas": [0.3], "cv": 2, "tol": 1e-6}),
+        ("SVC", {"probability": True, "tol": 1e-7}),
+    ],
+)
+def test_other_models(device, name, params):
+    X, y = blobs(600, 3)
+    models = [getattr(mercer, name)(device=place, **params).fit(X, y) for place in (device, "cpu")]
+    assert_allclose(*(model.transform(X) if hasattr(model, "transform") else values(model, X) for model in models), atol=1e-4)
+
+
+def test_kernels_that_live_on_the_host(device):
+    X, y = blobs()
+    for kernel, rows in (("precomputed", rbf(X, X, 1)), (Substring(1), ["ab" * (1 + label) + "c" for label in y])):
+        assert_array_equal(*(mercer.SVC(kernel=kernel, device=place).fit(rows, y).predict(rows) for place in (device, "cpu")))
+
+
+def test_reduced_precision_is_noticed(device, monkeypatch):
+    torch = sys.modules["torch"]
+    bound = OnDevice(RBF(), device).bind(blobs()[0], 1)
+    assert bound.allows_float32()
+    monkeypatch.setattr(torch.Tensor, "__matmul__", lambda x, y: torch.mm(x.half().float(), y))
+    assert not bound.allows_float32()
+
+
+def test_nothing_falls_back_silently(device, monkeypatch):
+    with pytest.raises(RuntimeError, match="CUDA build of PyTorch"):
+        mercer.SVC(device="cuda:99").fit(*blobs())
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(ImportError, match=r"mercer\[gpu\]"):
+        mercer.SVC(device="cuda").fit(*blobs())
