@@ -1,0 +1,74 @@
+"""One prediction as a sum: over the support vectors of a kernel model, or the features of a linear one."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from mercer._runtime.types import Array, Rows
+from mercer.diagnostics._explanation import Breakdown, Term
+from mercer.diagnostics._importance import is_pairwise
+from mercer.diagnostics._sampling import as_features
+from mercer.diagnostics._unwrap import Inside
+from mercer.kernels._samples import dense
+from mercer.svm._base import KernelSVM
+
+
+def breakdown(model: Any, sample: Any, row: int, names: list[str], top: int) -> Breakdown:
+    """`sample` is the one row, in the form that the model takes."""
+    inside = Inside.of(model)
+    core, features = inside.core, inside.features(sample)
+    predicted = np.asarray(model.predict(sample)).ravel().tolist()
+    if len(predicted) > 1:
+        raise ValueError("A prediction can be broken down only for a model with one target.")
+    weights, intercepts, basis, term = _expansion(core, as_features(features), names)
+    rival, mix = _contest(core, predicted[0], weights @ basis + intercepts)
+    parts, intercept = (mix @ weights) * basis, float(mix @ intercepts)
+    largest = [int(k) for k in np.argsort(-np.abs(parts), kind="stable")[:top] if parts[k]]
+    terms = tuple(term(k, float(parts[k])) for k in largest)
+    rest = float(np.delete(parts, largest).sum())
+    return Breakdown(row, predicted[0], rival, float(parts.sum()) + intercept, terms, rest, intercept)
+
+
+def _expansion(core: Any, x: Rows, names: list[str]) -> tuple[Any, Array, Array, Callable[[int, float], Term]]:
+    """The outputs are weights @ basis + intercepts. Also how to name an entry of the basis."""
+    if hasattr(core, "coef_") and not isinstance(core, KernelSVM):
+        weights = np.atleast_2d(dense(core.coef_))
+        intercepts = np.broadcast_to(core.intercept_, len(weights))
+        return weights, intercepts, dense(x)[0], lambda k, value: Term(names[k], value)
+    if not isinstance(core, KernelSVM):
+        raise TypeError(f"row needs one of mercer's kernel SVMs or a linear model, not {type(core).__name__}.")
+    rows, weights = core.support_, core._weights().matrix()
+    labels = np.repeat(core.classes_, core.n_support_).tolist() if is_classifier(core) else [None] * len(rows)
+    values = _kernel_values(core, x)
+
+    def term(k: int, value: float) -> Term:
+        return Term(f"training row {rows[k]}", value, int(rows[k]), float(values[k]), labels[k])
+
+    return weights, core.intercept_, values, term
+
+
+def _kernel_values(core: KernelSVM, x: Rows) -> Array:
+    if core._precomputed:
+        return np.asarray(x[0, core.support_])
+    return core.kernel_(x, core.support_vectors_)[0] if len(core.support_) else np.empty(0)
+
+
+def _contest(core: Any, predicted: Any, outputs: Array) -> tuple[Any, Array]:
+    """The closest rival class, and the mix of outputs that is the predicted class's lead over it."""
+    if not is_classifier(core):
+        return None, np.ones(1)
+    classes = core.classes_.tolist()
+    own, k = classes.index(predicted), len(classes)
+    others = np.delete(np.arange(k), own)
+    if len(outputs) == 1:
+        mixes = np.array([[2.0 * own - 1]])
+    elif is_pairwise(core):
+        first, second = np.triu_indices(k, 1)
+        pairs = np.flatnonzero((first == own) | (second == own))
+        mixes = np.where(first == own, 1.0, -1.0) * (pairs[:, None] == np.arange(len(outputs)))
+    else:
+        mixes = np.eye(k)[own] - np.eye(k)[others]
+    closest = int(np.argmin(mixes @ outputs))
+    return classes[others[closest]], mixes[closest]

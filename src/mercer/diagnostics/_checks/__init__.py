@@ -1,0 +1,1 @@
+"""The checks behind `diagnose`. Each takes a case and yields its findings."""
