@@ -11,7 +11,9 @@ from mercer.diagnostics._explanation import Breakdown, Term
 from mercer.diagnostics._importance import is_pairwise
 from mercer.diagnostics._sampling import as_features
 from mercer.diagnostics._unwrap import Inside
+from mercer.gaussian_process import GaussianProcessRegressor
 from mercer.kernels._samples import dense
+from mercer.ridge import KernelRidge
 from mercer.svm._base import KernelSVM
 
 
@@ -37,22 +39,30 @@ def _expansion(core: Any, x: Rows, names: list[str]) -> tuple[Any, Array, Array,
         weights = np.atleast_2d(dense(core.coef_))
         intercepts = np.broadcast_to(core.intercept_, len(weights))
         return weights, intercepts, dense(x)[0], lambda k, value: Term(names[k], value)
-    if not isinstance(core, KernelSVM):
-        raise TypeError(f"row needs one of mercer's kernel SVMs or a linear model, not {type(core).__name__}.")
-    rows, weights = core.support_, core._weights().matrix()
+    weights, intercepts, rows, centres = _centres(core)
     labels = np.repeat(core.classes_, core.n_support_).tolist() if is_classifier(core) else [None] * len(rows)
-    values = _kernel_values(core, x)
+    values = x[0, rows] if core._precomputed else core.kernel_(x, centres)[0] if len(rows) else np.empty(0)
 
     def term(k: int, value: float) -> Term:
         return Term(f"training row {rows[k]}", value, int(rows[k]), float(values[k]), labels[k])
 
-    return weights, core.intercept_, values, term
+    return weights, intercepts, values, term
 
 
-def _kernel_values(core: KernelSVM, x: Rows) -> Array:
-    if core._precomputed:
-        return np.asarray(x[0, core.support_])
-    return core.kernel_(x, core.support_vectors_)[0] if len(core.support_) else np.empty(0)
+def _centres(core: Any) -> tuple[Any, Array, Array, Rows]:
+    """The weights and the intercepts, and the training rows that they belong to, by position and by value."""
+    if isinstance(core, KernelSVM):
+        return core._weights().matrix(), core.intercept_, core.support_, core.support_vectors_
+    if isinstance(core, KernelRidge):
+        weights, intercept, centres = core.dual_coef_, core.intercept_, core.X_fit_
+    elif isinstance(core, GaussianProcessRegressor):
+        weights, intercept, centres = core.alpha_ * core._y_std, core._y_mean, core.X_train_
+    else:
+        raise TypeError(
+            "row needs a linear model, or one of mercer's that is a sum over its training rows: a kernel SVM, "
+            f"KernelRidge or GaussianProcessRegressor. {type(core).__name__} is neither."
+        )
+    return weights.reshape(1, -1), np.ravel(intercept), np.arange(len(weights)), centres
 
 
 def _contest(core: Any, predicted: Any, outputs: Array) -> tuple[Any, Array]:

@@ -56,12 +56,12 @@ def dots(ax: Axes, points: Array, colour: Any, label: str, size: float) -> None:
 def mark(ax: Axes, points: Array, style: str, label: str, size: float) -> None:
     """Draw attention to dots of that size, if there are any."""
     if len(points):
-        area, options = size * (2 if style == "cross" else 3.5), dict[str, Any](_MARKS[style])
-        ax.scatter(points[:, 0], points[:, 1], s=area, label=label, zorder=4, **options)
+        area, options = 3.5 * size, dict[str, Any](_MARKS[style])
+        ax.scatter(points[:, 0], points[:, 1], s=area, label=label, zorder=2.9, **options)
 
 
 def finish(ax: Axes, xlabel: Any, ylabel: Any, place: Any = "best") -> Axes:
     ax.set(xlabel=literal(xlabel), ylabel=literal(ylabel))
     if ax.get_legend_handles_labels()[0]:
-        ax.legend(loc=place, fontsize="small", framealpha=0.9, edgecolor="none")
+        ax.legend(loc=place, fontsize="small", framealpha=0.9, edgecolor="#cccccc")
     return ax

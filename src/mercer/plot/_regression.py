@@ -94,6 +94,7 @@ def posterior(
     for number, path in enumerate(paths):
         label = "" if number else "draws"
         ax.plot(along, inside.original_targets(path), color=ORANGE, linewidth=0.7, alpha=0.6, label=label)
-    dots(ax, np.hstack([x, drawn.sample.y]), INK, "samples", dot_size(len(x)))
+    shown = np.hstack([x, drawn.sample.y])[(along.min() <= x[:, 0]) & (x[:, 0] <= along.max())]
+    dots(ax, shown, INK, "samples", dot_size(len(x)))
     ax.set_xlim(along[0], along[-1])
     return finish(ax, drawn.names[0], _name_of(y))

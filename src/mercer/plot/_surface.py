@@ -75,7 +75,9 @@ def _lay_out(axis: Any, values: list[Any]) -> Array:
     """Label the axis with the distinct values, one step apart, and give each value's place."""
     ordered = sorted(values, key=lambda value: (0, value) if isinstance(value, Real) else (1, repr(value)))
     distinct = {repr(value): value for value in ordered}
-    labels = [f"{value:.3g}" if isinstance(value, float) else literal(value) for value in distinct.values()]
+    labels = [
+        f"{float(f'{value:.3g}'):g}" if isinstance(value, float) else literal(value) for value in distinct.values()
+    ]
     step = -(-len(labels) // _MOST_TICKS)
     axis.set_ticks(range(0, len(labels), step), labels[::step], fontsize="small")
     return np.array([list(distinct).index(repr(value)) for value in values])

@@ -104,8 +104,8 @@ def calibration(case: Case, valid: Split, weights: Array) -> Iterator[Finding]:
             "poor-calibration",
             f"The probabilities are off by {curve.error:.3f} on average. Where the model says "
             f"{curve.stated[worst]:.0%}, it happens {curve.observed[worst]:.0%} of the time.",
-            "Fit with probability='isotonic', on rows whose classes were not resampled, or recalibrate on held-out "
-            "rows like those met in use.",
+            "Recalibrate on held-out rows like those met in use, with CalibratedClassifierCV. Or refit with "
+            "probability='isotonic', on rows whose classes were not resampled.",
             {"error": curve.error, "error_by_chance": curve.error_by_chance()},
         )
     if np.ptp(weights):

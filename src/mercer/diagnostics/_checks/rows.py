@@ -7,13 +7,14 @@ import numpy as np
 from mercer._runtime.types import Array
 from mercer.diagnostics._case import Case
 from mercer.diagnostics._findings import Finding
+from mercer.diagnostics._statistics import share_interval
 
 NEIGHBOURHOOD_ROWS = 4000
 _FEWEST_ROWS = 50
 _FEWEST_SUSPECTS = 3
-_NEIGHBOURS = 15
-_CONSENSUS = 0.7
-_FLATNESS = 0.6
+_NEIGHBOURS = 30
+_CLEAR_LEAD = 0.5
+_FLATNESS = 0.45
 _LARGEST_CLUMP = 0.15
 _FAR = 2.0
 _LEAST_CONTAMINATION = 0.01
@@ -25,13 +26,16 @@ def mislabelled(case: Case) -> Iterator[Finding]:
     if len(y) < _FEWEST_ROWS or not (case.tabular or case.has_kernel):
         return
     votes = _votes(case.distances(len(y), by_kernel=case.has_kernel), y)
-    consensus, wrong = votes.max(axis=1), votes.argmax(axis=1) != y
-    deep = consensus >= max(np.quantile(consensus, 2 / 3), _CONSENSUS)
-    if (wrong & deep).sum() < _FEWEST_SUSPECTS or wrong.mean() > 0.5 * np.mean(y != np.bincount(y).argmax()):
+    runner_up, best = np.sort(votes, axis=1)[:, -2:].T
+    lead, wrong = best - runner_up, votes.argmax(axis=1) != y
+    deep, by_guessing = lead >= np.quantile(lead, 2 / 3) - 1e-9, np.mean(y != np.bincount(y).argmax())
+    # Neighbours that can hardly tell the classes apart are no judge either.
+    if (wrong & deep).sum() < _FEWEST_SUSPECTS or wrong.mean() > min(1 / 3, 0.85 * by_guessing):
         return
-    if (rate := float(wrong[deep].mean())) > _FLATNESS * wrong.mean():
-        suspects = np.flatnonzero(wrong & (consensus >= _CONSENSUS))
-        suspects = suspects[np.argsort(-consensus[suspects], kind="stable")]
+    rate = float(wrong[deep].mean())
+    if share_interval(rate, deep.sum(), 1)[0] > _FLATNESS * wrong.mean():
+        against = best - votes[np.arange(len(y)), y]
+        suspects = np.argsort(-against, kind="stable")[: np.sum(against >= _CLEAR_LEAD)]
         yield Finding(
             "mislabelled-rows",
             f"{len(suspects):,} of {len(y):,} training rows lie among rows of another class. Even deep inside a class, "
@@ -43,13 +47,14 @@ def mislabelled(case: Case) -> Iterator[Finding]:
 
 
 def _votes(distances: Array, y: Array) -> Array:
-    """Each class's share among each row's nearest other rows."""
+    """Each class's share among each row's nearest other rows, the nearer counting for more."""
     np.fill_diagonal(distances, np.inf)
-    count = int(np.clip(np.median(np.bincount(y)) // 3, 3, _NEIGHBOURS))
+    count = int(np.clip(np.median(np.bincount(y)) // 2, 3, _NEIGHBOURS))
     nearest = np.array([np.argpartition(line, count)[:count].copy() for line in distances])
-    votes = np.zeros((len(y), y.max() + 1))
-    np.add.at(votes, (np.arange(len(y))[:, None], y[nearest]), 1)
-    return votes / count
+    nearest = np.take_along_axis(nearest, np.take_along_axis(distances, nearest, 1).argsort(axis=1), 1)
+    votes, weights = np.zeros((len(y), y.max() + 2)), 1 / np.arange(2, count + 2)
+    np.add.at(votes, (np.arange(len(y))[:, None], y[nearest]), weights / weights.sum())
+    return votes
 
 
 def contamination(case: Case) -> Iterator[Finding]:

@@ -11,7 +11,7 @@ from mercer.diagnostics._findings import Finding
 from mercer.diagnostics._statistics import balancing_weights, loss_unit, losses, mean_and_error, score
 
 _LEAST_GAP = 0.1
-_LEAST_GAP_IN_SKILL = 0.4
+_LEAST_GAP_IN_SKILL = {"classification": 0.4, "regression": 0.25}
 _WORTHWHILE = 0.1
 _NEGLIGIBLE = 0.005
 
@@ -22,7 +22,7 @@ def gap(case: Case, valid: Split) -> Iterator[Finding]:
     unit = loss_unit(train.y)
     (seen, _), (unseen, error) = (mean_and_error(losses(part.y, part.predicted) / unit) for part in (train, valid))
     constant = float(losses(valid.y, case.constant_baseline).mean()) / unit
-    if unseen - seen - 2 * error > max(_LEAST_GAP, _LEAST_GAP_IN_SKILL * constant):
+    if unseen - seen - 2 * error > max(_LEAST_GAP, _LEAST_GAP_IN_SKILL[case.task] * constant):
         on_train, on_valid = score(train.y, train.predicted), score(valid.y, valid.predicted)
         yield Finding(
             "overfit",

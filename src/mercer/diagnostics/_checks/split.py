@@ -104,7 +104,7 @@ def _told_apart(X: Rows, side: Array) -> tuple[float, int]:
     filled = np.bincount(X.indices, minlength=X.shape[1])
     columns = np.argsort(-filled, kind="stable")[: min(np.count_nonzero(filled), 1000) or 1]
     X = X[:, columns].toarray()
-    X = (X - X.mean(axis=0)) / np.maximum(np.ptp(X, axis=0), 1e-300)  # trees work in float32
+    X = (X - X.min(axis=0)) / np.maximum(np.ptp(X, axis=0), 1e-300)  # trees work in float32
     forest = RandomForestClassifier(25, min_samples_leaf=5, random_state=0).fit(X[::2], side[::2])
     auc = roc_auc_score(side[1::2], forest.predict_proba(X[1::2])[:, 1])
     return float(auc), int(columns[forest.feature_importances_.argmax()])
