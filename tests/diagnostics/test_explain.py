@@ -41,6 +41,12 @@ def test_weights_rank_by_their_effect_not_their_units():
     assert [first.value, second.value] == pytest.approx(model.coef_[0, [2, 1]])
 
 
+def test_a_linear_kernel_ridge_has_weights_for_each_target():
+    features = explain(KernelRidge(alpha=1e-6).fit(X, X[:, [3, 1]] * [2, -5]), X, top=1).features
+    assert [(each.label, each.name) for each in features] == [("target 0", "x3"), ("target 1", "x1")]
+    assert [each.value for each in features] == pytest.approx([2, -5])
+
+
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_matrix, pd.DataFrame])
 @pytest.mark.parametrize(("model", "truth", "scoring"), [(SVC(), y, "balanced_accuracy"), (SVR(), target, "r2")])
 def test_permutation_importance_agrees_with_scikit_learn(form, model, truth, scoring):

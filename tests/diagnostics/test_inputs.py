@@ -16,9 +16,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from support import blobs, rbf, real_file
 
-from mercer import SVC, SVR, OneClassSVM
+from mercer import SVC, SVR, GaussianProcessRegressor, KernelRidge, OneClassSVM
 from mercer.diagnostics import diagnose, explain
-from mercer.kernels import Substring
+from mercer.kernels import RBF, Substring, White
 
 X, y = blobs(240, k=3)
 # Unscaled, shifted, and with ten training rows among the validation rows.
@@ -60,6 +60,15 @@ def test_a_precomputed_kernel(gamma, codes):
     assert "duplicates-across-split" not in found
     with pytest.raises(ValueError, match="square matrix"):
         diagnose(model, K_valid, b)
+
+
+@pytest.mark.parametrize("gamma", [0.3, 300])
+def test_ridge_and_gaussian_processes(gamma):
+    A, B = np.random.default_rng(0).normal(size=(2, 150, 3))
+    process = GaussianProcessRegressor(kernel=RBF(gamma=gamma) + White(0.1), optimizer=None)
+    for model in (KernelRidge(kernel="rbf", gamma=gamma, alpha=0.1), process):
+        diagnosis = diagnose(model.fit(A, A[:, :2] ** 2), A, A[:, :2] ** 2, B, B[:, :2] ** 2)
+        assert diagnosis.codes == ([] if gamma < 1 else ["gram-near-identity", "overfit", "no-gain-over-constant"])
 
 
 def test_strings():

@@ -35,7 +35,7 @@ def breakdown(model: Any, sample: Any, row: int, names: list[str], top: int) -> 
 
 def _expansion(core: Any, x: Rows, names: list[str]) -> tuple[Any, Array, Array, Callable[[int, float], Term]]:
     """The outputs are weights @ basis + intercepts. Also how to name an entry of the basis."""
-    if hasattr(core, "coef_") and not isinstance(core, KernelSVM):
+    if not hasattr(core, "kernel_") and hasattr(core, "coef_"):
         weights = np.atleast_2d(dense(core.coef_))
         intercepts = np.broadcast_to(core.intercept_, len(weights))
         return weights, intercepts, dense(x)[0], lambda k, value: Term(names[k], value)

@@ -52,8 +52,7 @@ class Case:
         self.task = task_of(self.core)
         if self.task != "one-class" and (y is None or (X_valid is not None and y_valid is None)):
             raise ValueError(f"{type(self.core).__name__} needs targets: y with X, and y_valid with X_valid.")
-        self.mapped = self.inside.feature_map is not None
-        if self.mapped:
+        if self.inside.feature_map is not None:
             self.inside = replace(self.inside, core=self.inside.feature_map, steps=self.inside.steps[:-1])
         kernel = getattr(self.inside.core, "kernel_", None)
         self.kernel = kernel if isinstance(kernel, Kernel) else None
@@ -125,7 +124,7 @@ class Case:
     def linear_baseline(self) -> Array | None:
         """An untuned linear model's, unless the model is linear itself or has no features to give one."""
         assert self.valid is not None
-        if not self.tabular or (hasattr(self.core, "coef_") and not self.mapped):
+        if not self.tabular or self.inside.linear:
             return None
         outputs = 1 if self.task == "regression" else len(self.classes)
         X, X_valid, y = self.train.features, self.valid.features, self.train.y

@@ -49,7 +49,7 @@ def explain(
     features, given = as_features(inside.features(sample.X)), column_names(X, feature_names)
     names = inside.feature_names(given, features.shape[-1])
     table = _table(model, inside, sample, given, features, names)
-    if hasattr(inside.core, "coef_") and inside.feature_map is None:
+    if inside.linear and inside.feature_map is None:
         method, ranked = "weights", tuple(by_weights(inside.core, features, names, top))
     elif table is None:
         method, ranked = "none", ()

@@ -12,7 +12,8 @@ from mercer.diagnostics._columns import shuffled
 from mercer.diagnostics._explanation import Importance
 from mercer.diagnostics._sampling import as_features, is_numeric, predictions
 from mercer.diagnostics._statistics import balancing_weights, deviations, loss_unit, losses, mean_and_error
-from mercer.kernels._samples import dense
+from mercer.ridge import KernelRidge
+from mercer.svm._base import KernelSVM
 
 _SHUFFLES = 3
 _MOST_SHUFFLED = 100
@@ -27,7 +28,7 @@ def by_weights(core: Any, features: Rows, names: list[str], top: int) -> Iterato
     """Dense features may be in any units, so they rank by weight times spread. Sparse ones, as words, by weight."""
     spreads = 1.0 if sp.issparse(features) else deviations(features)
     for label, weights in _weight_lines(core):
-        effects = weights * spreads if label is not None else np.abs(weights) * spreads
+        effects = weights * spreads if is_classifier(core) else np.abs(weights) * spreads
         for position in np.argsort(-effects, kind="stable")[:top]:
             if effects[position] > 0:
                 yield Importance(names[position], float(weights[position]), label=label)
@@ -35,18 +36,31 @@ def by_weights(core: Any, features: Rows, names: list[str], top: int) -> Iterato
 
 def _weight_lines(core: Any) -> Iterator[tuple[Any, Array]]:
     """Each class with the weights in its favour, or each target's number with its own."""
+    mix, vectors = _factored_weights(core)
+    for label, side in zip(*_sides(core, mix.shape[0]), strict=True):
+        yield label, np.ravel(vectors.T @ (mix.T @ side))
+
+
+def _factored_weights(core: Any) -> tuple[Any, Rows]:
+    """Two matrices whose product is outputs by features. For every pair of many classes, that would be large."""
+    if isinstance(core, KernelSVM):
+        return core._weights().matrix(), core.support_vectors_
+    if isinstance(core, KernelRidge):
+        return np.atleast_2d(core.dual_coef_.T), core.X_fit_
     coef = core.coef_ if sp.issparse(core.coef_) else np.atleast_2d(core.coef_)
+    return sp.eye_array(coef.shape[0]), coef
+
+
+def _sides(core: Any, outputs: int) -> tuple[list[Any], Array]:
+    """The labels, and for each the mix of outputs that speaks for it."""
     if not is_classifier(core):
-        several = coef.shape[0] > 1
-        yield from ((f"target {k}" if several else None, line) for k, line in enumerate(dense(coef)))
-        return
-    k = len(core.classes_)
-    sides = np.array([[-1.0], [1.0]]) if coef.shape[0] == 1 else np.eye(k)
+        return [f"target {k}" if outputs > 1 else None for k in range(outputs)], np.eye(outputs)
+    labels = core.classes_.tolist()
+    sides = np.array([[-1.0], [1.0]]) if outputs == 1 else np.eye(len(labels))
     if is_pairwise(core):
-        first, second = np.triu_indices(k, 1)
-        sides = (sides[:, first] - sides[:, second]) / (k - 1)
-    for label, side in zip(core.classes_.tolist(), sides, strict=True):
-        yield label, np.ravel(dense(sp.csr_array(side[None]) @ coef))
+        first, second = np.triu_indices(len(labels), 1)
+        sides = (sides[:, first] - sides[:, second]) / (len(labels) - 1)
+    return labels, sides
 
 
 def by_shuffling(model: Any, X: Any, y: Array | None, names: list[str], top: int) -> list[Importance]:

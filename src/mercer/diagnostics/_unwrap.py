@@ -10,6 +10,9 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from mercer._runtime.types import Array
+from mercer.kernels import Linear
+from mercer.ridge import KernelRidge
+from mercer.svm._base import KernelSVM
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,13 @@ class Inside:
         """The last step, if its features stand for a kernel, as those of `Nystroem` and `RBFSampler` do."""
         last = self.steps[-1] if self.steps else None
         return last if hasattr(last, "kernel") or hasattr(last, "random_weights_") else None
+
+    @property
+    def linear(self) -> bool:
+        """Whether the core has a weight for each of its features. Asking an SVM for `coef_` would work them all out."""
+        if hasattr(self.core, "kernel_"):
+            return isinstance(self.core.kernel_, Linear) and isinstance(self.core, KernelSVM | KernelRidge)
+        return hasattr(self.core, "coef_")
 
     def features(self, X: Any) -> Any:
         for step in self.steps:

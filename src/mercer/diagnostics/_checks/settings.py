@@ -32,7 +32,7 @@ def convergence(case: Case) -> Iterator[Finding]:
 
 
 def scales(case: Case) -> Iterator[Finding]:
-    cares = hasattr(case.inside.core, "kernel") or hasattr(case.core, "coef_") or case.mapped
+    cares = case.inside.linear or any(hasattr(case.inside.core, name) for name in ("kernel", "gamma"))
     if not case.tabular or not cares or (case.kernel is not None and _sets_own_scales(case.kernel)):
         return
     X = case.train.features
