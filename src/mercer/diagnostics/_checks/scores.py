@@ -57,7 +57,7 @@ def baselines(case: Case, valid: Split) -> Iterator[Finding]:
         yield Finding(
             "no-gain-over-constant",
             f"The validation score is {own:.3f}, and always giving the same answer scores {constant:.3f}.",
-            "Deal with any other finding first, then tune C and gamma over a wide grid. If nothing helps, these features "
+            "Fix any other finding first, then tune C and gamma over a wide grid. If nothing helps, these features "
             "do not predict this target.",
             {"validation": own, "baseline": constant},
         )
