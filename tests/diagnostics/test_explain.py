@@ -10,7 +10,18 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from support import blobs, rbf
 
-from mercer import SVC, SVR, GaussianProcessRegressor, KernelRidge, OneClassSVM
+from mercer import (
+    SVC,
+    SVR,
+    ApproxSVC,
+    GaussianProcessRegressor,
+    KernelRidge,
+    LinearSVC,
+    Nystroem,
+    OneClassSVM,
+    RBFSampler,
+    StreamingSVC,
+)
 from mercer.diagnostics import explain
 
 X = np.random.default_rng(0).normal(size=(300, 4))
@@ -125,3 +136,26 @@ def test_a_text_column_leaks_and_sorted_rows_do_not():
     model = make_pipeline(make_column_transformer((OneHotEncoder(), ["outcome"]), remainder="passthrough"), SVC())
     (leak,) = explain(model.fit(frame, y[order]), frame, y[order]).leaks
     assert (leak.code, leak.measured) == ("likely-leak", {"feature": "outcome", "skill": 1})
+
+
+@pytest.mark.parametrize(
+    ("model", "method"),
+    [
+        (LinearSVC(), "weights"),
+        (StreamingSVC(), "weights"),
+        (ApproxSVC(n_components=30), "permutation"),
+        (make_pipeline(Nystroem(n_components=30, random_state=0), LinearSVC()), "permutation"),
+    ],
+)
+def test_linear_and_approximate_models(model, method):
+    explanation = explain(model.fit(X, y), X, y, row=0)
+    assert explanation.method == method
+    assert max(explanation.features, key=lambda feature: abs(feature.value)).name == "x2"
+    assert explanation.prediction.output == pytest.approx(abs(model.decision_function(X[:1])[0]))
+
+
+def test_the_weights_of_a_hidden_feature_map_are_not_the_features():
+    model = StreamingSVC(feature_map=RBFSampler(gamma=0.2, random_state=0)).fit(X, y)
+    assert names(explain(model, X, y))[0] == "x2"
+    with pytest.raises(TypeError, match="feature map"):
+        explain(model, X, row=0)

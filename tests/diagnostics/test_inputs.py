@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from support import blobs, rbf, real_file
 
-from mercer import SVC, SVR, GaussianProcessRegressor, KernelRidge, OneClassSVM
+from mercer import SVC, SVR, GaussianProcessRegressor, KernelRidge, LinearSVC, Nystroem, OneClassSVM
 from mercer.diagnostics import diagnose, explain
 from mercer.kernels import RBF, Substring, White
 
@@ -69,6 +69,11 @@ def test_ridge_and_gaussian_processes(gamma):
     for model in (KernelRidge(kernel="rbf", gamma=gamma, alpha=0.1), process):
         diagnosis = diagnose(model.fit(A, A[:, :2] ** 2), A, A[:, :2] ** 2, B, B[:, :2] ** 2)
         assert diagnosis.codes == ([] if gamma < 1 else ["gram-near-identity", "overfit", "no-gain-over-constant"])
+
+
+def test_a_feature_map_counts_as_the_model_s_kernel():
+    model = make_pipeline(Nystroem(gamma=1e3, n_components=20, random_state=0), LinearSVC()).fit(X, y)
+    assert diagnose(model, X, y).codes == ["unscaled-features", "gram-near-identity"]
 
 
 def test_strings():

@@ -24,7 +24,7 @@ def breakdown(model: Any, sample: Any, row: int, names: list[str], top: int) -> 
     predicted = np.asarray(model.predict(sample)).ravel().tolist()
     if len(predicted) > 1:
         raise ValueError("A prediction can be broken down only for a model with one target.")
-    weights, intercepts, basis, term = _expansion(core, as_features(features), names)
+    weights, intercepts, basis, term = _expansion(inside, as_features(features), names)
     rival, mix = _contest(core, predicted[0], weights @ basis + intercepts)
     parts, intercept = (mix @ weights) * basis, float(mix @ intercepts)
     largest = [int(k) for k in np.argsort(-np.abs(parts), kind="stable")[:top] if parts[k]]
@@ -33,12 +33,16 @@ def breakdown(model: Any, sample: Any, row: int, names: list[str], top: int) -> 
     return Breakdown(row, predicted[0], rival, float(parts.sum()) + intercept, terms, rest, intercept)
 
 
-def _expansion(core: Any, x: Rows, names: list[str]) -> tuple[Any, Array, Array, Callable[[int, float], Term]]:
+def _expansion(inside: Inside, x: Rows, names: list[str]) -> tuple[Any, Array, Array, Callable[[int, float], Term]]:
     """The outputs are weights @ basis + intercepts. Also how to name an entry of the basis."""
-    if not hasattr(core, "kernel_") and hasattr(core, "coef_"):
+    core = inside.core
+    if inside.linear and not hasattr(core, "kernel_"):
         weights = np.atleast_2d(dense(core.coef_))
         intercepts = np.broadcast_to(core.intercept_, len(weights))
         return weights, intercepts, dense(x)[0], lambda k, value: Term(names[k], value)
+    if hasattr(core, "components_") and hasattr(core, "dual_coef_"):
+        near = x[0, core.component_indices_] if core._precomputed else core.kernel_(x, core.components_)[0]
+        return core.dual_coef_, core.intercept_, near, lambda k, value: Term(f"landmark {k}", value, None, near[k])
     weights, intercepts, rows, centres = _centres(core)
     labels = np.repeat(core.classes_, core.n_support_).tolist() if is_classifier(core) else [None] * len(rows)
     values = x[0, rows] if core._precomputed else core.kernel_(x, centres)[0] if len(rows) else np.empty(0)
@@ -59,8 +63,8 @@ def _centres(core: Any) -> tuple[Any, Array, Array, Rows]:
         weights, intercept, centres = core.alpha_ * core._y_std, core._y_mean, core.X_train_
     else:
         raise TypeError(
-            "row needs a linear model, or one of mercer's that is a sum over its training rows: a kernel SVM, "
-            f"KernelRidge or GaussianProcessRegressor. {type(core).__name__} is neither."
+            "row needs a linear model without a feature map of its own, or one of mercer's kernel SVMs, approximate "
+            f"models or kernel regressors. This {type(core).__name__} is none of them."
         )
     return weights.reshape(1, -1), np.ravel(intercept), np.arange(len(weights)), centres
 

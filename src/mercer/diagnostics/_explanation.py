@@ -27,7 +27,7 @@ class Importance:
 
 @dataclass(frozen=True)
 class Term:
-    """A part of one output: a feature's, or that of the training `row` with this kernel value and `label`."""
+    """A part of one output: a feature's, a landmark's, or that of the training `row`, which has this `label`."""
 
     name: str
     value: float

@@ -54,7 +54,7 @@ class Inside:
         """Whether the core has a weight for each of its features. Asking an SVM for `coef_` would work them all out."""
         if hasattr(self.core, "kernel_"):
             return isinstance(self.core.kernel_, Linear) and isinstance(self.core, KernelSVM | KernelRidge)
-        return hasattr(self.core, "coef_")
+        return hasattr(self.core, "coef_") and getattr(self.core, "feature_map_", None) is None
 
     def features(self, X: Any) -> Any:
         for step in self.steps:
