@@ -1,6 +1,6 @@
 """Forecast the carbon dioxide at Mauna Loa with a Gaussian process: a trend, a yearly cycle and noise.
 
-The data are Keeling and Whorf's, from statsmodels, averaged by month. Writes co2.png.
+The data are Keeling and Whorf's, from statsmodels, averaged by month from 1970. Writes co2.png.
 """
 
 import numpy as np
@@ -9,7 +9,7 @@ from statsmodels.datasets import co2
 from mercer import GaussianProcessRegressor, plot
 from mercer.kernels import RBF, Periodic, RationalQuadratic, White
 
-monthly = co2.load().data["co2"].resample("MS").mean().dropna().rename("CO2, ppm")
+monthly = co2.load().data["co2"]["1970":].resample("MS").mean().dropna().rename("CO2, ppm")
 years = (monthly.index.year + (monthly.index.month - 0.5) / 12).to_frame(index=False, name="year")
 past = years["year"].to_numpy() < 1992
 

@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from support import blobs, rbf
 
-from mercer import SVC, SVR, GaussianProcessRegressor, NuSVR, OneClassSVM, plot
+from mercer import SVC, SVR, GaussianProcessRegressor, NuSVR, OneClassSVM, TunedSVC, plot
 from mercer.kernels import RBF
 
 X, y = blobs(80, d=2)
@@ -110,10 +110,18 @@ def test_the_surface_holds_other_parameters_at_their_best(ax):
 
 def test_the_search_s_own_plateau_is_outlined(ax):
     search = GridSearchCV(SVC(), {"C": [1, 2], "gamma": [1, 2]}, cv=2).fit(X, y)
-    search.plateau_ = np.array([False, True, False, False])  # C = 1, gamma = 2
+    search.best_index_, search.plateau_ = 1, np.array([False, True, False, False])  # C = 1, gamma = 2
     edges = np.array(artist(plot.response_surface(search, ax=ax), "within one standard error").get_segments())
     assert len(edges) == 4
     assert edges.mean(axis=(0, 1)) == pytest.approx([1, 0])
+
+
+def test_a_tuned_model_s_surface_and_its_own_threshold(ax):
+    search = TunedSVC(Cs=[0.1, 1, 10], gammas=[0.1, 1], preprocessor=StandardScaler(), threshold="f1").fit(X, y)
+    assert plot.response_surface(search, ax=ax).images[0].get_array().max() == search.best_score_
+    drawn = plot.boundary(search, X, y, ax=Figure().subplots(), resolution=60)
+    line = next(each for each in drawn.collections if isinstance(each, ContourSet) and not each.filled)
+    assert search.decision_function(line.get_paths()[0].vertices) == pytest.approx(0, abs=0.02)
 
 
 def test_one_parameter_makes_a_curve(ax):

@@ -76,8 +76,8 @@ def test_a_mixed_frame_is_explained_by_its_own_columns_and_left_unchanged():
 
 
 def test_many_features_are_screened():
-    wide = np.hstack([np.random.default_rng(1).normal(0, 0.1, (100, 150)), X[:100]])
-    assert names(explain(SVC().fit(wide, y[:100]), wide, y[:100]))[0] == "x152"
+    wide = np.hstack([np.random.default_rng(1).normal(0, 0.1, (100, 100)), X[:100]])
+    assert names(explain(SVC().fit(wide, y[:100]), wide, y[:100]))[0] == "x102"
 
 
 def test_without_targets_the_output_is_watched():

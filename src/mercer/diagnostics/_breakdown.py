@@ -41,7 +41,7 @@ def _expansion(inside: Inside, x: Rows, names: list[str]) -> tuple[Any, Array, A
         intercepts = np.broadcast_to(core.intercept_, len(weights))
         return weights, intercepts, dense(x)[0], lambda k, value: Term(names[k], value)
     if hasattr(core, "components_") and hasattr(core, "dual_coef_"):
-        near = x[0, core.component_indices_] if core._precomputed else core.kernel_(x, core.components_)[0]
+        near = core.kernel_(x, core.components_)[0]
         return core.dual_coef_, core.intercept_, near, lambda k, value: Term(f"landmark {k}", value, None, near[k])
     weights, intercepts, rows, centres = _centres(core)
     labels = np.repeat(core.classes_, core.n_support_).tolist() if is_classifier(core) else [None] * len(rows)

@@ -26,7 +26,8 @@ def response_surface(search: Any, *, ax: Axes | None = None, x: str | None = Non
     metric = "score" if "mean_test_score" in results else search.refit
     scores, settings = np.asarray(results[f"mean_test_{metric}"], float), results["params"]
     errors = np.asarray(results[f"std_test_{metric}"]) / np.sqrt(max(search.n_splits_ - 1, 1))
-    plateau = np.asarray(getattr(search, "plateau_", scores >= scores[best] - errors[best]))
+    # A search that rechecks its leaders may end on a setting outside its first plateau.
+    plateau = getattr(search, "plateau_", scores >= scores[best] - errors[best]) | (np.arange(len(scores)) == best)
     names = _chosen_names(settings, best, x, y)
     rows = np.flatnonzero([_others(each, names) == _others(settings[best], names) for each in settings])
     rows = rows[[all(name in settings[row] for name in names) for row in rows]]
