@@ -60,8 +60,8 @@ def mark(ax: Axes, points: Array, style: str, label: str, size: float) -> None:
         ax.scatter(points[:, 0], points[:, 1], s=area, label=label, zorder=2.9, **options)
 
 
-def finish(ax: Axes, xlabel: Any, ylabel: Any, place: Any = "best") -> Axes:
+def finish(ax: Axes, xlabel: Any, ylabel: Any, place: Any = "best", *, columns: int = 1) -> Axes:
     ax.set(xlabel=literal(xlabel), ylabel=literal(ylabel))
     if ax.get_legend_handles_labels()[0]:
-        ax.legend(loc=place, fontsize="small", framealpha=0.9, edgecolor="#cccccc")
+        ax.legend(loc=place, ncols=columns, fontsize="small", framealpha=0.9, edgecolor="#cccccc")
     return ax

@@ -43,7 +43,9 @@ def tube(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
     if drawn.support is not None:
         mark(ax, points[drawn.support & ~off], "ring", "on the tube", size)
     ax.margins(x=0)
-    return finish(ax, *labels)
+    bottom, top = ax.get_ylim()
+    ax.set_ylim(bottom, top + 0.17 * (top - bottom))  # a tube often leaves no corner free for the legend
+    return finish(ax, *labels, "upper center", columns=3)
 
 
 def _epsilon(core: Any, drawn: Drawn, misses: Array) -> float:
