@@ -8,8 +8,8 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
-from mercer._estimator.collections import rowwise
 from mercer._estimator.base import estimator, fitting
+from mercer._estimator.collections import rowwise
 from mercer._estimator.expansion import Expansion
 from mercer._estimator.pairwise_model import PairwiseModel
 from mercer._estimator.parameters import NONE, NOT_NEGATIVE, Rule, one_of, whole

@@ -58,7 +58,7 @@ def test_frames_and_landmarks_from_every_block(client):
     X, y, _ = sorted_by_class()
     frame = dd.from_pandas(pd.DataFrame(X, columns=list("abc")).assign(label=np.array(list("xyz"))[y]), npartitions=3)
     model = ApproxSVC(n_components=30, gamma=0.3).fit(frame[list("abc")], frame["label"])
-    assert {y[(X == landmark).all(axis=1)][0] for landmark in model.components_} == {0, 1, 2}
+    assert {y[(landmark == X).all(axis=1)][0] for landmark in model.components_} == {0, 1, 2}
     assert_array_equal(model.predict(frame[list("abc")]).compute(), model.predict(frame[list("abc")].compute()))
 
 
@@ -101,7 +101,9 @@ def test_a_worker_killed_mid_fit(client, tmp_path):
         return block
 
     X, y, _ = sorted_by_class()
-    chunks = [da.from_delayed(dask.delayed(load)(part, str(tmp_path / "log")), part.shape, float) for part in np.split(X, 4)]
+    chunks = [
+        da.from_delayed(dask.delayed(load)(part, str(tmp_path / "log")), part.shape, float) for part in np.split(X, 4)
+    ]
     model = ApproxSVC(**LANDMARKS).fit(da.concatenate(chunks), y)
     assert (tmp_path / "log.killed").exists()
     assert_allclose(model.decision_function(X), ApproxSVC(**LANDMARKS).fit(X, y).decision_function(X), atol=1e-5)

@@ -62,13 +62,17 @@ def test_same_certified_models(device, name, n, kernel):
 def test_other_models(device, name, params):
     X, y = blobs(600, 3)
     models = [getattr(mercer, name)(device=place, **params).fit(X, y) for place in (device, "cpu")]
-    assert_allclose(*(model.transform(X) if hasattr(model, "transform") else values(model, X) for model in models), atol=1e-4)
+    assert_allclose(
+        *(model.transform(X) if hasattr(model, "transform") else values(model, X) for model in models), atol=1e-4
+    )
 
 
 def test_kernels_that_live_on_the_host(device):
     X, y = blobs()
     for kernel, rows in (("precomputed", rbf(X, X, 1)), (Substring(1), ["ab" * (1 + label) + "c" for label in y])):
-        assert_array_equal(*(mercer.SVC(kernel=kernel, device=place).fit(rows, y).predict(rows) for place in (device, "cpu")))
+        assert_array_equal(
+            *(mercer.SVC(kernel=kernel, device=place).fit(rows, y).predict(rows) for place in (device, "cpu"))
+        )
 
 
 def test_reduced_precision_is_noticed(device, monkeypatch):

@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
-from mercer._estimator.collections import rowwise
 from mercer._estimator.base import Estimator, estimator
 from mercer._estimator.calibration import Curve, chances
+from mercer._estimator.collections import rowwise
 from mercer._estimator.multiclass import Scheme, scheme_for
 from mercer._estimator.validation import class_labels, sample_weights
 from mercer._runtime.types import Array

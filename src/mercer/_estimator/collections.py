@@ -35,7 +35,10 @@ def rowwise(method: F) -> F:
         like = np.asarray(method(self, X.head(1, npartitions=-1) if framed else np.ones((1, X.shape[1]))))
         model, sizes = delayed(copy.copy(self), traverse=False), [np.nan] * X.npartitions if framed else X.chunks[0]
         parts = (delayed(_apply)(model, method.__name__, chunk, like) for chunk in np.ravel(_chunks(X)))
-        pieces = [arrays.from_delayed(part, (size, *like.shape[1:]), like.dtype) for part, size in zip(parts, sizes, strict=True)]
+        pieces = [
+            arrays.from_delayed(part, (size, *like.shape[1:]), like.dtype)
+            for part, size in zip(parts, sizes, strict=True)
+        ]
         return arrays.concatenate(pieces)
 
     return cast(F, maybe_lazy)
@@ -61,8 +64,14 @@ class Chunked:
         if X.ndim != 2 or not X.size:
             raise ValueError(f"X must be a table with at least one sample and one feature, but has shape {X.shape}.")
         self.sizes = np.array([size for size in X.chunks[0] if size])
-        weight = import_module("dask.array").ones(X.shape[0], chunks=X.chunks[:1]) if sample_weight is None else sample_weight
-        self.X, self.y, self.weight = (self._aligned(_array(part), name) for part, name in ((X, "X"), (y, "y"), (weight, "sample_weight")))
+        weight = (
+            import_module("dask.array").ones(X.shape[0], chunks=X.chunks[:1])
+            if sample_weight is None
+            else sample_weight
+        )
+        self.X, self.y, self.weight = (
+            self._aligned(_array(part), name) for part, name in ((X, "X"), (y, "y"), (weight, "sample_weight"))
+        )
 
     def _aligned(self, values: Any, name: str) -> Array:
         if values.shape[0] != self.sizes.sum():
@@ -77,7 +86,9 @@ class Chunked:
 
     def scattered(self, classes: Array | None = None, factors: Array | None = None) -> Scattered:
         build = import_module("dask").delayed(_block)
-        return Scattered([build(*parts, classes, factors) for parts in zip(self.X, self.y, self.weight, strict=True)], self.sizes)
+        return Scattered(
+            [build(*parts, classes, factors) for parts in zip(self.X, self.y, self.weight, strict=True)], self.sizes
+        )
 
 
 def _array(values: Any) -> Any:

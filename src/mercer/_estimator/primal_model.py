@@ -9,15 +9,14 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 
-from mercer._estimator.collections import rowwise
 from mercer._estimator.base import Estimator, estimator, fitting
 from mercer._estimator.calibration import FOLDS, Curve, assign_folds
 from mercer._estimator.classifier import MarginClassifier
-from mercer._estimator.collections import Chunked
-from mercer._runtime.cluster import is_collection
+from mercer._estimator.collections import Chunked, rowwise
 from mercer._estimator.parameters import Rule, whole
 from mercer._estimator.validation import real_targets, sample_weights
 from mercer._runtime.blas import blas_threads
+from mercer._runtime.cluster import is_collection
 from mercer._runtime.progress import progress
 from mercer._runtime.types import Array
 from mercer.solvers.primal.blocks import Block

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_random_state
 
-from mercer._estimator.collections import rowwise
 from mercer._estimator.base import Estimator, estimator, fitting
+from mercer._estimator.collections import rowwise
 from mercer._estimator.pairwise_model import PairwiseModel
 from mercer._estimator.parameters import FLAG, NOT_NEGATIVE, Rule, one_of, whole
 from mercer._estimator.training import Survey

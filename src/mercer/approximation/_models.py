@@ -5,7 +5,6 @@ That is a linear model on Nystroem's features, but they are never whitened and n
 
 import math
 from dataclasses import replace
-from functools import partial
 from typing import ClassVar
 
 import numpy as np

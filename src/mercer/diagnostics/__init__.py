@@ -5,6 +5,7 @@ from mercer.diagnostics._diagnose import diagnose
 from mercer.diagnostics._explain import explain
 from mercer.diagnostics._explanation import Breakdown, Explanation, Importance, Term
 from mercer.diagnostics._findings import Diagnosis, Finding
+from mercer.diagnostics._ladder import Ladder, scaling_ladder
 from mercer.diagnostics._margins import Margins, margins
 
 __all__ = [
@@ -14,10 +15,12 @@ __all__ = [
     "Explanation",
     "Finding",
     "Importance",
+    "Ladder",
     "Margins",
     "Term",
     "certificate",
     "diagnose",
     "explain",
     "margins",
+    "scaling_ladder",
 ]

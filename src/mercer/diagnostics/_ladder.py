@@ -49,13 +49,19 @@ class Ladder:
 
     def __repr__(self) -> str:
         lines = [f"{'samples':>11} {'seconds':>9} {'support vectors':>16} {'score':>8}"]
-        for size, seconds, support, score in zip(self.sizes, self.seconds, self.support_vectors, self.scores, strict=True):
+        for size, seconds, support, score in zip(
+            self.sizes, self.seconds, self.support_vectors, self.scores, strict=True
+        ):
             lines.append(f"{size:11,} {seconds:9.3f} {support:16,.0f} {score:8.4f}".replace("nan", "  -"))
-        lines.append(f"Time grows as n^{self.exponent:.2f}. Forecast for {self.n_samples:,} samples: {self.forecast:.3g} s.")
+        lines.append(
+            f"Time grows as n^{self.exponent:.2f}. Forecast for {self.n_samples:,} samples: {self.forecast:.3g} s."
+        )
         return "\n".join(lines)
 
 
-def scaling_ladder(model: Any, X: Any, y: Any = None, *, budget: float = 10.0, scoring: Any = None, random_state: Any = 0) -> Ladder:
+def scaling_ladder(
+    model: Any, X: Any, y: Any = None, *, budget: float = 10.0, scoring: Any = None, random_state: Any = 0
+) -> Ladder:
     """Fit copies of the model to random subsets that double in size, for about `budget` seconds at most.
 
     All are scored on the same held-out samples: a fifth of them, up to 5,000.
@@ -84,7 +90,14 @@ def scaling_ladder(model: Any, X: Any, y: Any = None, *, budget: float = 10.0, s
         rows = train[:size]
         fitted, seconds = _timed_fit(model, *subset(rows, rows))
         support = getattr(unwrap(fitted, subset(rows[:1], rows)[0])[0], "support_", None)
-        lines.append((size, seconds, np.nan if support is None else len(support), scorer(fitted, *subset(test, rows)) if scorer else np.nan))
+        lines.append(
+            (
+                size,
+                seconds,
+                np.nan if support is None else len(support),
+                scorer(fitted, *subset(test, rows)) if scorer else np.nan,
+            )
+        )
         table = np.array(lines).T
         ladder = Ladder(table[0].astype(int), table[1], table[2], table[3], n)
         if time.perf_counter() + ladder.forecast_for(2 * size) > deadline:

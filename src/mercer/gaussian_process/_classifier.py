@@ -6,8 +6,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from mercer._estimator.collections import rowwise
 from mercer._estimator.base import estimator, fitting
+from mercer._estimator.collections import rowwise
 from mercer._estimator.expansion import Expansion, blocks
 from mercer._estimator.multiclass import Scheme, scheme_for
 from mercer._estimator.parameters import Rule, one_of, whole

@@ -7,8 +7,8 @@ from scipy.linalg import solve_triangular
 from sklearn.base import MultiOutputMixin, RegressorMixin, clone
 from sklearn.utils import check_random_state
 
-from mercer._estimator.collections import rowwise
 from mercer._estimator.base import estimator, fitting
+from mercer._estimator.collections import rowwise
 from mercer._estimator.expansion import blocks
 from mercer._estimator.parameters import NONE, NOT_NEGATIVE, Rule, several, whole
 from mercer._estimator.validation import real_targets

@@ -94,7 +94,9 @@ class _Device:
         metric, formula = mine.metric, mine.formula
 
         def block(centres: Tensor, rows: Tensor) -> Tensor:
-            U, V = (first[0][centres], second[0][rows]) if len(first) == 1 else self._spread(first, centres, second, rows)
+            U, V = (
+                (first[0][centres], second[0][rows]) if len(first) == 1 else self._spread(first, centres, second, rows)
+            )
             if metric.product:
                 t = (own[centres, None] + other[rows]).addmm_(U, V.T, alpha=1 if metric is DOT else -1)
             else:
@@ -106,7 +108,9 @@ class _Device:
 
         return block
 
-    def _spread(self, first: list[Tensor], centres: Tensor, second: list[Tensor], rows: Tensor) -> tuple[Tensor, Tensor]:
+    def _spread(
+        self, first: list[Tensor], centres: Tensor, second: list[Tensor], rows: Tensor
+    ) -> tuple[Tensor, Tensor]:
         """Both sides' sparse samples as dense tiles, over only the features that they use."""
         torch, entries = self.torch, []
         for (values, starts, features), chosen in ((first, centres), (second, rows)):

@@ -46,7 +46,9 @@ class LinearModel(PrimalModel):
                     "On a Dask collection the loss must be a squared one, without multi_class='crammer_singer', and "
                     f"penalty='l1' takes at most {WIDEST_HESSIAN:,} features."
                 )
-            found = newton(data.blocks(partial(Plain, centre=centre), self.n_features_in_, 1), loss, penalty, self._limits)
+            found = newton(
+                data.blocks(partial(Plain, centre=centre), self.n_features_in_, 1), loss, penalty, self._limits
+            )
         elif together:
             features = Plain(as_rows(data.X), centre)
             found = crammer_singer(features, data.target[0], loss.cap * data.weight, penalty, self._limits)

@@ -13,8 +13,8 @@ from mercer._estimator.base import estimator, fitting
 from mercer._estimator.calibration import FOLDS, Curve, assign_folds
 from mercer._estimator.classifier import MarginClassifier
 from mercer._estimator.parameters import POSITIVE_OR_INFINITE, Rule
-from mercer._runtime.progress import Watch, part_of, progress
 from mercer._runtime.cluster import cluster_threads, on_cluster
+from mercer._runtime.progress import Watch, part_of, progress
 from mercer._runtime.types import Array, Rows
 from mercer._tiles.source import Weights
 from mercer.kernels._samples import dense
@@ -64,7 +64,9 @@ class KernelClassifier(MarginClassifier, KernelSVM):
     def _report_no_margin(self, problems: Array) -> None:
         raise NotImplementedError
 
-    def _solve(self, X: Rows, labels: Array, weights: Array, last: Array | None, watch: Watch | None) -> tuple[Array, list[Fit]]:
+    def _solve(
+        self, X: Rows, labels: Array, weights: Array, last: Array | None, watch: Watch | None
+    ) -> tuple[Array, list[Fit]]:
         """The coefficients over the distinct samples, and each batch's results by problem. Also sets the curves."""
         scheme, copies = self._scheme, FOLDS if self.probability else 1
         folds = assign_folds(labels, self.random_state) if self.probability else None
@@ -86,13 +88,17 @@ class KernelClassifier(MarginClassifier, KernelSVM):
         self._curves = curves or None
         return coef, fits
 
-    def _solve_part(self, solver: Solver, part: Part, labels: Array, folds: Array | None, last: Array | None) -> tuple[Fit, list[Curve]]:
+    def _solve_part(
+        self, solver: Solver, part: Part, labels: Array, folds: Array | None, last: Array | None
+    ) -> tuple[Fit, list[Curve]]:
         problems, count = part.problems, len(self._scheme.positive)
         start, share = part.first / count, len(problems.sizes) / count
         middle = start + (share if folds is None else share / 3)
         guess = None if last is None else Start(last[part.lines, problems.rows])
         fit = self._formulate(_reporting(solver, start, middle), problems, guess)
-        return fit, [] if folds is None else self._calibrate(_reporting(solver, middle, start + share), part, fit, folds, labels)
+        return fit, [] if folds is None else self._calibrate(
+            _reporting(solver, middle, start + share), part, fit, folds, labels
+        )
 
     def _calibrate(self, solver: Solver, part: Part, fit: Fit, folds: Array, labels: Array) -> list[Curve]:
         """Refit without each fold, as the soft margin that has the full solution, and start from that solution."""

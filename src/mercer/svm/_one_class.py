@@ -5,8 +5,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import OutlierMixin
 
-from mercer._estimator.collections import rowwise
 from mercer._estimator.base import estimator, fitting
+from mercer._estimator.collections import rowwise
 from mercer._estimator.multiclass import scheme_for
 from mercer._runtime.types import Array, Rows
 from mercer.solvers.dual import Start

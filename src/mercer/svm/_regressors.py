@@ -4,8 +4,8 @@ from typing import Any, Self
 
 from sklearn.base import RegressorMixin
 
-from mercer._estimator.collections import rowwise
 from mercer._estimator.base import estimator, fitting
+from mercer._estimator.collections import rowwise
 from mercer._estimator.validation import real_targets
 from mercer._runtime.types import Array
 from mercer.solvers.dual import Start

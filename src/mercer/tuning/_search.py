@@ -12,8 +12,8 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state, indexable
 
-from mercer._estimator.collections import rowwise
 from mercer._estimator.base import Estimator, estimator, fitting
+from mercer._estimator.collections import rowwise
 from mercer._estimator.parameters import CALLABLE, NONE, POSITIVE, Rule, instance_of, several, whole
 from mercer._estimator.validation import sample_weights
 from mercer._runtime.cluster import cluster_threads, is_collection, on_cluster
@@ -194,6 +194,8 @@ class Search(Estimator):
         means = (self.cv_results_["mean_test_score"][leaders] + _REPEATS * again) / (1 + _REPEATS)
         self.recheck_ = {"params": [points[k].params() for k in leaders], "mean_test_score": means}
         self.best_index_ = int(leaders[np.nan_to_num(means, nan=-np.inf).argmax()])
+        first_means = self.cv_results_["mean_test_score"]
+        self.plateau_ = first_means >= first_means[self.best_index_] - self.standard_error_
 
     def _refit(self, model: Any, X: Any, y: Array, sample_weight: Any) -> None:
         self.best_estimator_, weights = model, {"sample_weight": sample_weight}
@@ -229,7 +231,9 @@ def _mean(trials: Trials, point: Point, n_splits: int) -> float:
     return float(np.nan_to_num(np.mean([trials[point, split].score for split in range(n_splits)]), nan=-np.inf))
 
 
-def _run(template: Any, folds: Folds, points: list[Point], scoring: Scoring, done: Callable[[int], Any] = int) -> Trials:
+def _run(
+    template: Any, folds: Folds, points: list[Point], scoring: Scoring, done: Callable[[int], Any] = int
+) -> Trials:
     if isinstance(template, KernelSVM) and not scoring.needs_a_model:
         return SharedSearch(template, scoring, done).run(folds.sheets(), points)
     found = (_one_by_one(template, sheet, points, scoring, done) for sheet in folds.sheets())

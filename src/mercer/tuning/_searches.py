@@ -7,8 +7,8 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metaestimators import available_if
 
-from mercer._estimator.collections import rowwise
 from mercer._estimator.base import estimator
+from mercer._estimator.collections import rowwise
 from mercer._estimator.parameters import CALLABLE, NONE, NOT_NEGATIVE, POSITIVE, Rule, instance_of, several
 from mercer._estimator.validation import class_labels, real_targets
 from mercer._runtime.types import Array

@@ -154,4 +154,6 @@ def curve(block: Block, features: Features, loss: Loss, W: Array, V: Array) -> t
 def deviations(block: Block, features: Features, level: float) -> tuple[Array]:
     """The total weight, and the weighted sums of the first target's differences from `level` and of their sizes."""
     differences = block.target[0] - level
-    return (np.array([block.weight.sum(), np.sum(block.weight * differences), np.sum(block.weight * np.abs(differences))]),)
+    return (
+        np.array([block.weight.sum(), np.sum(block.weight * differences), np.sum(block.weight * np.abs(differences))]),
+    )

@@ -37,8 +37,18 @@ class Scattered:
         dask, seed = import_module("dask"), rng.randint(2**31)
         shares = self.sizes if count >= self.size else rng.multinomial(count, self.sizes / self.size)
         draw = dask.delayed(_draw, pure=False)
-        parts = dask.compute(*(draw(chunk, share, seed + k) for k, (chunk, share) in enumerate(zip(self.chunks, shares, strict=True)) if share))
-        X = sp.vstack([X for X, _ in parts], format="csr") if sp.issparse(parts[0][0]) else np.concatenate([X for X, _ in parts])
+        parts = dask.compute(
+            *(
+                draw(chunk, share, seed + k)
+                for k, (chunk, share) in enumerate(zip(self.chunks, shares, strict=True))
+                if share
+            )
+        )
+        X = (
+            sp.vstack([X for X, _ in parts], format="csr")
+            if sp.issparse(parts[0][0])
+            else np.concatenate([X for X, _ in parts])
+        )
         order = rng.permutation(X.shape[0])
         return X[order], np.concatenate([weight for _, weight in parts])[order]
 
