@@ -24,7 +24,8 @@ VARIABLE = layout("row group", "linear low high beta gradient noise error")
 """`noise` is the Gram's r for this row; `error` bounds the distance of `gradient` from its float64 value."""
 
 RUN = layout(
-    "team thread fast exact cache space smo walk usual groups shrinking seeded primed step_limit steps last_walk status",
+    "team thread fast exact cache space smo walk usual groups shrinking seeded primed "
+    "step_limit steps last_walk status",
     "tol aim unit noise drift floor gap bias0 bias1 total0 total1",
 )
 """

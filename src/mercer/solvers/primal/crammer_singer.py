@@ -30,7 +30,9 @@ class _Smoothed:
     def __init__(self, features: Plain, labels: Array, C: Array, penalty: Penalty) -> None:
         self.features, self.C, self.penalty = features, C, penalty
         self.truth = (labels == np.arange(labels.max() + 1)[:, None]).astype(float)
-        self.centre, self.sigma = self.truth, 0.5
+        # Large features make for small shares, and the first rounds must be as smooth for them.
+        stiffness = features.squares(C[None]).sum() / len(C)
+        self.centre, self.sigma = self.truth, 1 / (2 + stiffness / 10)
         self.movable = np.append(np.ones(features.width), penalty.intercept < math.inf)
 
     def scores(self, W: Array) -> Array:
