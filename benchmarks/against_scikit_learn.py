@@ -103,7 +103,13 @@ def cases():
         ours = getattr(mercer, f"Tuned{name}")(Cs=GRID["C"], gammas=GRID["gamma"])
         for n in (100, 2000):
             yield f"Tuned{name}, {n:,} rows", (ours, GridSearchCV(both(name)[1], GRID, n_jobs=-1)), data, n, []
-    yield "SVC in GridSearchCV(n_jobs=-1)", [GridSearchCV(each, GRID, n_jobs=-1) for each in both("SVC")], waves, 2500, []
+    yield (
+        "SVC in GridSearchCV(n_jobs=-1)",
+        [GridSearchCV(each, GRID, n_jobs=-1) for each in both("SVC")],
+        waves,
+        2500,
+        [],
+    )
 
 
 def cases_in(folder):

@@ -20,7 +20,9 @@ parser.add_argument("--rows", type=int, nargs="+", default=[100_000, 300_000, 1_
 parser.add_argument("--profile", action="store_true", help="also list the costliest operations of one fit")
 args = parser.parse_args()
 
-models = {f"{kind.__name__}, {place}": kind(device=place) for kind in (SVC, ApproxSVC) for place in (args.device, "cpu")}
+models = {
+    f"{kind.__name__}, {place}": kind(device=place) for kind in (SVC, ApproxSVC) for place in (args.device, "cpu")
+}
 if find_spec("cuml"):
     models["SVC, cuML"] = import_module("cuml.svm").SVC()
 print(machine(), torch.cuda.get_device_name() if args.device.startswith("cuda") else "")

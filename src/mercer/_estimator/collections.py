@@ -93,7 +93,10 @@ class Chunked:
 
 def _array(values: Any) -> Any:
     if hasattr(values, "to_dask_array"):
-        return values.to_dask_array(lengths=True)
+        plain = all(
+            isinstance(dtype, np.dtype) for dtype in np.ravel(values.dtypes if values.ndim == 2 else values.dtype)
+        )
+        return (values if plain else values.astype(object)).to_dask_array(lengths=True)
     values = import_module("dask.array").asarray(values if is_collection(values) else np.asarray(values))
     return values.copy().compute_chunk_sizes() if np.isnan(values.shape).any() else values
 

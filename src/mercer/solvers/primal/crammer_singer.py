@@ -19,6 +19,7 @@ from mercer.solvers.shifted import conjugate_gradients
 
 _LARGEST_HESSIAN = 1500
 _GROWTH, _LARGEST_SIGMA = 3.0, 1e4
+_SHORTEST = 1e-9
 
 
 def _onto_simplex(V: Array) -> Array:
@@ -47,11 +48,22 @@ class _Smoothed:
         losses = (P - self.truth) * (F - self.truth) - (P - self.centre) ** 2 / (2 * self.sigma)
         return float(self.penalty.value(W).sum() + np.sum(self.C * losses)), P
 
+    def upper_bound(self, W: Array, F: Array) -> tuple[float, float]:
+        """The true objective at W times a factor, and that factor.
+
+        On separable samples with large features, the least shortfall from the margin outweighs the penalty.
+        Stretching W removes it.
+        """
+        margins = np.sum(F * self.truth, axis=0) - np.max(np.where(self.truth, -math.inf, F), axis=0)
+        least, size = margins[self.C > 0].min(), self.penalty.value(W).sum()
+        factors = [1.0, (1 + 1e-12) / least] if 0 < least < 1 else [1.0]
+        return min((float(t * t * size + self.C @ (1 - t * margins).clip(0)), t) for t in factors)
+
     def direction(self, G: Array, P: Array) -> Array:
         rows = np.flatnonzero((P > 0).sum(axis=0) > 1)
         part, S, size = Plain(self.features.X[rows]), P[:, rows] > 0, G.shape[1]
         weight, share = self.sigma * self.C[rows], S / S.sum(axis=0)
-        ridge = self.penalty.diagonal(size - 1) + 1e-8 * self.C.mean() * (np.arange(size) == size - 1)
+        ridge = self.penalty.diagonal(size - 1) + 1e-8 * self.sigma * self.C.mean() * (np.arange(size) == size - 1)
         if G.size <= _LARGEST_HESSIAN:
             H = np.zeros((len(G), size, len(G), size))
             for j, k in zip(*np.tril_indices(len(G)), strict=True):
@@ -90,16 +102,18 @@ def crammer_singer(features: Plain, labels: Array, C: Array, penalty: Penalty, l
         G = penalty.gradient(W) + problem.back(C * (P - problem.truth))
         D = problem.direction(G, P)
         gain, change, length = -float(np.sum(G * D)), problem.scores(D), 1.0
-        true = penalty.value(W).sum() + np.sum(
-            C * (np.max(F + 1 - problem.truth, axis=0) - np.sum(F * problem.truth, axis=0))
-        )
-        if true - value + gain <= limits.tol / 10 * true:
+        true, stretch = problem.upper_bound(W, F)
+        if abs(true - value) + gain <= limits.tol / 10 * true:
+            W *= stretch
             break
-        if gain <= 0.05 * (true - value):
-            problem.centre, problem.sigma = P, min(_GROWTH * problem.sigma, _LARGEST_SIGMA)
-            continue
-        while problem.at(W + length * D, F + length * change)[0] > value - 0.1 * length * gain and length > 1e-15:
-            length /= 2
-        W, F = W + length * D, F + length * change
+        if gain > 0.05 * abs(true - value):
+            while (
+                problem.at(W + length * D, F + length * change)[0] > value - 0.1 * length * gain and length > _SHORTEST
+            ):
+                length /= 2
+            if length > _SHORTEST:
+                W, F = W + length * D, F + length * change
+                continue
+        problem.centre, problem.sigma = P, min(_GROWTH * problem.sigma, _LARGEST_SIGMA)
     W[:, -1] -= W[:, -1].mean()
     return Minimum(W, step, step < limits.steps)
