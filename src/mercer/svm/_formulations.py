@@ -200,6 +200,8 @@ def _twins(
         beta = interleave(np.maximum(guess.beta, 0), np.minimum(guess.beta, 0))
         guess = Start(beta, None if guess.pull is None else np.repeat(guess.pull, 2))
     found = solver(batch, np.where(spread > 1e-12 * np.abs(mean), spread, 1), guess)
-    return Fit(
-        found.beta[::2] + found.beta[1::2], found.pull[::2], (found.bias[0] + found.bias[1]) / 2 + mean, C, found
-    )
+    coef = found.beta[::2] + found.beta[1::2]
+    if totals is not None:  # twins far larger than their sum leave their rounding in it
+        free = np.abs(coef) * (np.abs(coef) < box / 2)
+        coef -= free * problems.each(problems.total(coef) / np.maximum(problems.total(free), 1e-300)).clip(-1e-3, 1e-3)
+    return Fit(coef, found.pull[::2], (found.bias[0] + found.bias[1]) / 2 + mean, C, found)

@@ -69,6 +69,9 @@ def work(
             if run.status != Status.RUNNING.value or not run.aim < run.gap < best / 2:
                 break
             best = run.gap if run.gap > 4 * run.aim else best  # a near miss is no sign of a stall
+        for i in range(n):  # a gap below a free variable's rounding is an accident
+            if v[i].low < v[i].beta < v[i].high:
+                run.gap = max(run.gap, run.floor / 2 * v[i].noise / (run.noise + 1e-300))
         if run.gap <= run.tol and run.status != Status.STOPPED.value:
             run.status = Status.CONVERGED.value
         elif run.status == Status.RUNNING.value:
