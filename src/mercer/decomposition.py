@@ -102,7 +102,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PairwiseModel
 
     def _inverse_kernel(self) -> Kernel:
         """A named kernel is used again, as in scikit-learn. Others may be tied to the original features."""
-        if isinstance(self.kernel, str) and self.kernel != "chi2":
+        if isinstance(self.kernel, str) and not self.kernel.endswith("chi2"):
             return self.kernel_
         return RBF(gamma=len(self._means) / (self.eigenvalues_.sum() or 1))
 

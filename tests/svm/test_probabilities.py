@@ -70,4 +70,3 @@ def test_as_good_as_external_calibration():
     (X, y), (T, truth) = blobs(900, 3), blobs(3000, 3, seed=1)
     ours, theirs = SVC(probability=True).fit(X, y), CalibratedClassifierCV(SVC(), ensemble=False).fit(X, y)
     assert log_loss(truth, ours.predict_proba(T)) < log_loss(truth, theirs.predict_proba(T)) + 0.01
-    assert not hasattr(SVC().fit(X, y).set_params(probability=True), "predict_proba")

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin
+from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
 from mercer._estimator.base import Estimator, estimator
@@ -17,7 +18,7 @@ from mercer._runtime.types import Array
 
 
 def _has_probabilities(model: Any) -> bool:
-    if not getattr(model, "probability", False) or getattr(model, "_curves", True) is None:
+    if not getattr(model, "probability", False):
         raise AttributeError("predict_proba is available only when fitted with probability=True or 'isotonic'")
     return True
 
@@ -75,6 +76,8 @@ class MarginClassifier(ClassifierMixin, Estimator):
     @rowwise
     def predict_proba(self, X: Any) -> Array:
         """The probability of each class, for samples with the training set's class shares."""
+        if getattr(self, "_curves", True) is None:
+            raise NotFittedError("predict_proba is not available when fitted with probability=False. Fit again.")
         return self._from_margins(X, self._probabilities)
 
     @available_if(_has_probabilities)

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.metrics.pairwise import additive_chi2_kernel, polynomial_kernel
 from sklearn.utils.validation import validate_data
 
 from mercer._estimator.base import Estimator, estimator
@@ -17,18 +19,32 @@ from mercer._tiles.source import Weights
 from mercer.gram import Gram
 from mercer.gram.device import OnDevice
 from mercer.kernels import RBF, Chi2, Cosine, Kernel, Laplacian, Linear, Polynomial, Sigmoid
-from mercer.kernels._given import Function, Precomputed, from_scikit_learn
+from mercer.kernels._given import Function, Precomputed
 from mercer.kernels._samples import as_objects, as_rows
+from mercer.kernels._scikit_learn import from_scikit_learn
+
+
+def _polynomial(gamma: float, degree: float, coef0: float) -> Kernel:
+    """The tiles raise only to whole powers."""
+    if degree % 1:
+        return Function(partial(polynomial_kernel, degree=degree, gamma=gamma, coef0=coef0))
+    return Polynomial(degree=int(degree), gamma=gamma, coef0=coef0)
+
 
 _NAMED: dict[str, Callable[..., Kernel]] = {
     "rbf": lambda gamma, degree, coef0: RBF(gamma=gamma),
-    "poly": lambda gamma, degree, coef0: Polynomial(degree=degree, gamma=gamma, coef0=coef0),
+    "poly": _polynomial,
     "laplacian": lambda gamma, degree, coef0: Laplacian(gamma=gamma),
     "chi2": lambda gamma, degree, coef0: Chi2(gamma=gamma),
     "sigmoid": lambda gamma, degree, coef0: Sigmoid(gamma=gamma, coef0=coef0),
 }
 _NAMED["polynomial"] = _NAMED["poly"]
-_FIXED = {"linear": Linear(), "cosine": Cosine(), "precomputed": Precomputed()}
+_FIXED = {
+    "linear": Linear(),
+    "cosine": Cosine(),
+    "additive_chi2": Function(additive_chi2_kernel),
+    "precomputed": Precomputed(),
+}
 
 
 @estimator
@@ -92,7 +108,7 @@ class KernelModel(Estimator):
                     raise ValueError("The variance of X overflows float64, so gamma='scale' has no value. Scale X.")
                 gamma = 1 / (self.n_features_in_ * variance) if variance > 1e-300 else 1.0
             kernel = _NAMED[self.kernel](float(gamma), degree, float(coef0))
-        elif type(self.kernel).__module__ == "sklearn.gaussian_process.kernels":
+        elif hasattr(self.kernel, "clone_with_theta"):
             kernel = from_scikit_learn(self.kernel, self.n_features_in_)
         elif kernel is self.kernel:
             kernel = kernel._for_features(getattr(self, "feature_names_in_", None))

@@ -86,6 +86,8 @@ class Nystroem(FeatureMap, LandmarkModel, PairwiseModel):
     @fitting
     def fit(self, X: Any, y: Any = None) -> Self:
         """Choose the landmarks; `y` is ignored. With more landmarks than samples, every sample is one."""
+        if (callable(self.kernel) or self._precomputed) and (self.gamma, self.degree, self.coef0) != (None,) * 3:
+            raise ValueError("Don't pass gamma, coef0 or degree to Nystroem unless its kernel is a named one.")
         X, rng = self._samples(X, reset=True), self._rng()
         rows = rng.permutation(X.shape[0])[: self._pool_size(X.shape[0])]
         pool = as_rows(X[np.ix_(rows, rows)] if self._precomputed else X[rows])

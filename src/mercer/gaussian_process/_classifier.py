@@ -78,7 +78,7 @@ class GaussianProcessClassifier(ClassifierMixin, GaussianProcess):
                 self._posteriors.append(laplace.posterior(tuned))
         kernels = tuple(each.kernel for each in self._posteriors)
         self.kernel_ = kernels[0] if len(kernels) == 1 else Kernels(kernels)  # type: ignore[assignment]
-        self.log_marginal_likelihood_value_ = float(np.mean([each.evidence for each in self._posteriors]))
+        self.log_marginal_likelihood_value_ = np.mean([each.evidence for each in self._posteriors])
         return self
 
     def log_marginal_likelihood(self, theta: Any = None, eval_gradient: bool = False, clone_kernel: bool = True) -> Any:
@@ -93,7 +93,7 @@ class GaussianProcessClassifier(ClassifierMixin, GaussianProcess):
                     self._posteriors, [theta] * count if shared else np.array_split(theta, count), strict=True
                 )
             ]
-        value, gradients = float(np.mean([value for value, _ in found])), np.array([gradient for _, gradient in found])
+        value, gradients = np.mean([value for value, _ in found]), np.array([gradient for _, gradient in found])
         return (value, (gradients.sum(axis=0) if shared else gradients.ravel()) / count) if eval_gradient else value
 
     def latent_mean_and_variance(self, X: Any) -> tuple[Array, Array]:

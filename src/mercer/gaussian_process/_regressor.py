@@ -69,7 +69,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
         y, factor = self.y_train_, symmetric.cholesky(covariance)
         coef = symmetric.solve(factor, y)
         volume = np.log(factor.diagonal()).sum() + len(y) / 2 * np.log(2 * np.pi)
-        return factor, coef, float(-np.sum(y * coef) / 2 - y[0].size * volume)
+        return factor, coef, np.float64(-np.sum(y * coef) / 2 - y[0].size * volume)
 
     def _likelihood(self, kernel: Kernel, with_gradient: bool) -> tuple[float, Array]:
         try:

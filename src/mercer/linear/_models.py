@@ -3,7 +3,7 @@
 import math
 from dataclasses import field, replace
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -62,7 +62,8 @@ class LinearModel(PrimalModel):
     @property
     def _predictor(self) -> Hyperplanes:
         self._check_fitted()
-        return Hyperplanes(np.atleast_2d(dense(self.coef_)), np.atleast_1d(self.intercept_))
+        coef = self.coef_ if sp.issparse(self.coef_) else np.atleast_2d(self.coef_)
+        return Hyperplanes(coef, np.atleast_1d(self.intercept_))
 
 
 @estimator
@@ -102,8 +103,20 @@ class LinearSVC(PrimalClassifier, LinearModel):
         self.coef_, self.intercept_ = np.asfortranarray(W[:, :-1]), W[:, -1].copy() if self.fit_intercept else 0.0
         return found
 
+    def sparsify(self) -> Self:
+        """Store `coef_` as a sparse matrix, which saves memory when most weights are zero."""
+        self._check_fitted()
+        self.coef_ = sp.csr_matrix(self.coef_)
+        return self
+
+    def densify(self) -> Self:
+        """Store `coef_` as an array again."""
+        self._check_fitted()
+        self.coef_ = np.asfortranarray(dense(self.coef_))
+        return self
+
     def _norms(self) -> Array:
-        return np.asarray(np.linalg.norm(self.coef_, axis=1))
+        return np.asarray(np.linalg.norm(dense(self.coef_), axis=1))
 
 
 @estimator
