@@ -6,7 +6,7 @@ tests the bound; then so is every row that its bound leaves in doubt.
 
 import numpy as np
 
-from mercer._runtime.compiler import subroutine
+from mercer._runtime.compiler import leaf, subroutine
 from mercer._runtime.team import GO, signal
 from mercer._runtime.types import Array, Record
 from mercer.solvers.dual.selection import BIAS, BOTTOM, TOP, survey, take_keenest
@@ -14,6 +14,16 @@ from mercer.solvers.dual.starting import measure_drift
 from mercer.solvers.dual.state import FALL, RISE, SAFETY, Status, is_free, recompute, room_of
 
 _WITNESSES = 16
+
+
+@leaf
+def resolution(v: Array) -> float:
+    """How far float64 may round the free variables' gradients, in any order of summing. A smaller gap is luck."""
+    terms = noisiest = 0.0
+    for i in range(len(v)):
+        terms += abs(v[i].beta) * v[i].noise
+        noisiest = max(noisiest, v[i].noise * (v[i].low < v[i].beta < v[i].high))
+    return 2.0**-51 * terms * noisiest
 
 
 @subroutine

@@ -5,7 +5,7 @@ import numpy as np
 from mercer._runtime.compiler import compiled
 from mercer._runtime.team import assist, finish_ticket, take_ticket
 from mercer._runtime.types import Array
-from mercer.solvers.dual.checking import check
+from mercer.solvers.dual.checking import check, resolution
 from mercer.solvers.dual.descent import descend
 from mercer.solvers.dual.seeding import settle, thin_out
 from mercer.solvers.dual.starting import measure_drift, start_from
@@ -69,9 +69,7 @@ def work(
             if run.status != Status.RUNNING.value or not run.aim < run.gap < best / 2:
                 break
             best = run.gap if run.gap > 4 * run.aim else best  # a near miss is no sign of a stall
-        for i in range(n):  # a gap below a free variable's rounding is an accident
-            if v[i].low < v[i].beta < v[i].high:
-                run.gap = max(run.gap, run.floor / 2 * v[i].noise / (run.noise + 1e-300))
+        run.gap = max(run.gap, resolution(v))
         if run.gap <= run.tol and run.status != Status.STOPPED.value:
             run.status = Status.CONVERGED.value
         elif run.status == Status.RUNNING.value:

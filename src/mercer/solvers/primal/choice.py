@@ -88,9 +88,8 @@ def _second_order(
         problem = Boxed(
             linear, np.outer(below, [0, -1]).ravel(), np.outer(above, [1, 0]).ravel(), 2, intercept=penalty.intercept
         )
-    vertex = interior_point(
-        Plain(data.X if isinstance(kept, slice) else data.X[kept]), problem, max(limits.tol**2 * 100, 1e-14)
-    )
+    features = Plain(data.X if isinstance(kept, slice) else data.X[kept])
+    vertex = interior_point(features, problem, max(limits.tol**2 * 100, 1e-14), limits.steps)
     return Minimum(vertex.u[None], max(vertex.steps, 1), vertex.gap <= max(limits.tol, 1e-8))
 
 

@@ -47,7 +47,7 @@ class Vertex:
     gap: float
 
 
-def interior_point(features: Features, problem: Boxed, tol: float) -> Vertex:
+def interior_point(features: Features, problem: Boxed, tol: float, most_steps: int = _MOST_STEPS) -> Vertex:
     """Go on until the duality gap is at most `tol` of the objective, or stops falling."""
     system = _System(features, problem)
     size = problem.high - problem.low
@@ -55,7 +55,7 @@ def interior_point(features: Features, problem: Boxed, tol: float) -> Vertex:
     z = np.array([-problem.linear, problem.linear]).clip(0) + (np.abs(problem.linear).mean() or 1.0)
     change, work = np.empty((3, len(size))), np.empty((2, len(size)))
     best, infeasibility = (math.inf, u, s, z, 0), 1.0
-    for step in range(_MOST_STEPS):
+    for step in range(min(most_steps + 1, _MOST_STEPS)):
         beta = problem.low + s[0]
         gradient, imbalance = problem.linear - system.values(u), system.imbalance(u, beta)
         total = float(np.einsum("ij,ij", s, z))
