@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from mercer.decomposition import KernelPCA as KernelPCA
     from mercer.gaussian_process import GaussianProcessClassifier as GaussianProcessClassifier
     from mercer.gaussian_process import GaussianProcessRegressor as GaussianProcessRegressor
+    from mercer.io import load as load
+    from mercer.io import save as save
     from mercer.linear import LinearSVC as LinearSVC
     from mercer.linear import LinearSVR as LinearSVR
     from mercer.linear import StreamingSVC as StreamingSVC
@@ -37,6 +39,7 @@ _NAMES = {
     "ridge": ["KernelRidge"],
     "decomposition": ["KernelPCA"],
     "gaussian_process": ["GaussianProcessRegressor", "GaussianProcessClassifier"],
+    "io": ["save", "load"],
 }
 _SUBMODULES = ["diagnostics", "io", "kernels", "losses", "plot", "tables"]
 _HOMES = {name: home for home, names in _NAMES.items() for name in names}
