@@ -1,5 +1,6 @@
 """The one predictor: f(x) = K(x, centres) @ weights + bias."""
 
+import sys
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
@@ -10,6 +11,7 @@ import scipy.sparse as sp
 from mercer._runtime.types import Array, Rows
 from mercer._tiles.source import Bound, Weights
 from mercer.kernels import Kernel
+from mercer.kernels._given import Precomputed
 from mercer.kernels._samples import as_rows, dense
 
 _BLOCK_VALUES = 2**22
@@ -49,18 +51,27 @@ class Hyperplanes:
 
 
 class Expansion:
+    """Compiled code gets only the addresses of these arrays, so their shapes are checked here."""
+
     def __init__(self, kernel: Kernel, centres: Rows, weights: Weights, bias: Array, threads: int) -> None:
+        _check_weights(weights, centres.shape[0], bias)
+        self._widths = _widths_for(kernel, centres)
         self.weights, self.bias = weights, bias[:, None]
         self.centres = np.arange(centres.shape[0])
         self.bound = kernel.bind(as_rows(centres), threads) if weights.values.size else None
 
     def values(self, X: Rows, threads: int, then: Callable[[Array], Array] = np.transpose) -> Array:
         """f in float64. `then` turns a block of outputs by rows into a result for each row."""
-        return joined([then(self._exact(block, threads)) for block in blocks(X, len(self.bias))])
+        return joined([then(self._exact(block, threads)) for block in self._blocks(X)])
 
     def verdicts(self, X: Rows, threads: int, decide: Decide) -> Array:
         """What `decide` makes of f, from float32 values wherever their rounding cannot change it."""
-        return joined([self._verdicts(block, threads, decide) for block in blocks(X, len(self.bias))])
+        return joined([self._verdicts(block, threads, decide) for block in self._blocks(X)])
+
+    def _blocks(self, X: Rows) -> Iterator[Rows]:
+        if _width(X) not in self._widths:
+            raise ValueError(f"X has {_width(X)} features, but the model's centres call for {self._widths.start}.")
+        return blocks(X, len(self.bias))
 
     def _verdicts(self, X: Rows, threads: int, decide: Decide) -> Array:
         if self.bound is not None and X.shape[0] * len(self.centres) > _FEWEST_ROUGH_VALUES and self._noise is not None:
@@ -91,3 +102,34 @@ class Expansion:
         norms = self.weights.norms(self.bound.noise(np.float32)) if self.bound.allows_float32() else None
         usable = norms is not None and norms.min() > 1e-12 and norms.max() < 1e12
         return (_FLOAT32_ERROR * norms).astype(np.float32) if usable and norms is not None else None
+
+
+def _check_weights(weights: Weights, n_centres: int, bias: Array) -> None:
+    values, segments, places = weights.values, weights.segments, weights.places
+    if not (
+        (values.dtype, segments.dtype, places.dtype) == (np.float64, np.int64, np.int64)
+        and values.shape[1:] == (n_centres,)
+        and bias.shape == (weights.n_outputs,)
+        and places.shape == (len(segments) - 1, len(values))
+        and (segments[0], segments[-1]) == (0, n_centres)
+        and (segments[:-1] <= segments[1:]).all()
+        and ((places >= 0) & (places < weights.n_outputs)).all()
+    ):
+        raise ValueError(
+            f"The model's arrays do not fit together: it has {n_centres} centres, counts that sum to {segments[-1]}, "
+            f"{values.dtype} coefficients of shape {values.shape}, and {bias.size} intercepts for {weights.n_outputs} "
+            "outputs."
+        )
+
+
+def _width(X: Rows) -> int:
+    return int(X.shape[1]) if X.ndim > 1 else 1
+
+
+def _widths_for(kernel: Kernel, centres: Rows) -> range:
+    """The numbers of features that a sample may have."""
+    if not isinstance(kernel, Precomputed):
+        return range(_width(centres), _width(centres) + 1)
+    if centres.ndim != 1 or centres.dtype.kind != "i" or centres.min(initial=0) < 0:
+        raise ValueError("With a precomputed kernel, the model's centres must be the numbers of training samples.")
+    return range(int(centres.max(initial=0)) + 1, sys.maxsize)

@@ -10,6 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from mercer._runtime.types import Array
+from mercer.io._consistency import check
 from mercer.io._container import Contents
 from mercer.io._types import MIGRATIONS, Fields, put_together
 
@@ -55,7 +56,9 @@ def decode(node: Any, contents: Contents) -> Any:
     for version in sorted(MIGRATIONS):
         if version >= contents.format:
             MIGRATIONS[version](name, params, state)
-    return put_together(name, params, state)
+    value = put_together(name, params, state)
+    check(name, value)
+    return value
 
 
 def _fields(nodes: Fields, contents: Contents) -> Fields:

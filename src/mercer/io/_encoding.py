@@ -11,6 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from mercer._runtime.types import Array
+from mercer.io._consistency import check
 from mercer.io._container import is_storable
 from mercer.io._types import Fields, name_of, taken_apart
 
@@ -35,8 +36,10 @@ class Encoder:
             return self._items(value, path)
         if name := name_of(kind):
             params, state = taken_apart(name, value)
-            node = {"type": name, "params": self._fields(params, path)}
-            return node | {"state": self._fields(state, path)} if state else node
+            node: Fields = {"type": name, "params": self._fields(params, path)}
+            node |= {"state": self._fields(state, path)} if state else {}
+            check(name, value)  # better no file than one that `load` would refuse
+            return node
         found = self._builtin(value, path) or self._numeric(value, path) or self._from_pandas(value, path)
         if found is None:
             raise ValueError(
