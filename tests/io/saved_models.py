@@ -17,6 +17,7 @@ from sklearn.pipeline import make_pipeline
 
 import mercer as m
 from mercer import kernels as k
+from mercer.io._types import name_of, taken_apart
 
 FIXTURES = Path(__file__).with_name("fixtures")
 METHODS = "predict", "decision_function", "predict_proba", "transform"
@@ -139,3 +140,12 @@ def outputs(name, model):
     if name == "pca":
         found["inverse_transform"] = model.inverse_transform(found["transform"])
     return {method: np.asarray(value.toarray() if sp.issparse(value) else value) for method, value in found.items()}
+
+
+def named_parts(value):
+    """Every object within a model that the file names, with that name."""
+    if name := name_of(type(value)):
+        yield name, value
+        value = [*taken_apart(name, value)]
+    for part in value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ():
+        yield from named_parts(part)
