@@ -90,7 +90,11 @@ CASES = {
     "approx_ridge": (lambda: m.ApproxKernelRidge(landmarks=X[:5]), X, PAIR),
     "ridge": (lambda: m.KernelRidge([0.1, 1, 10], kernel=EVERY_KERNEL, fit_intercept=True), X, PAIR),
     "pca": (lambda: m.KernelPCA(2, kernel="rbf", fit_inverse_transform=True), X, None),
-    "gp_regressor": (lambda: m.GaussianProcessRegressor(THEIR_KERNEL, optimizer=None, normalize_y=True), X[:, :1], REAL),
+    "gp_regressor": (
+        lambda: m.GaussianProcessRegressor(THEIR_KERNEL, optimizer=None, normalize_y=True),
+        X[:, :1],
+        REAL,
+    ),
     "gp_classifier": (lambda: m.GaussianProcessClassifier(multi_class="one_vs_one"), X, NAMES),
     "tuned_svc": (
         lambda: m.TunedSVC(**GRID, cv=StratifiedKFold(2), scoring="f1", threshold="f1", preprocessor=_encoder()),
@@ -131,15 +135,20 @@ def fitted(name):
         return m.io.read_libsvm_model(Path(folder, "model"))
 
 
+def outputs_for(samples, model):
+    found = {method: getattr(model, method)(samples) for method in METHODS if hasattr(model, method)}
+    return {method: np.asarray(value.toarray() if sp.issparse(value) else value) for method, value in found.items()}
+
+
 def outputs(name, model):
     """Everything that the model says about its case's first samples."""
     samples = CASES[name][1][:6]
-    found = {method: getattr(model, method)(samples) for method in METHODS if hasattr(model, method)}
+    found = outputs_for(samples, model)
     if name == "gp_regressor":
         found["std"] = model.predict(samples, return_std=True)[1]
     if name == "pca":
         found["inverse_transform"] = model.inverse_transform(found["transform"])
-    return {method: np.asarray(value.toarray() if sp.issparse(value) else value) for method, value in found.items()}
+    return found
 
 
 def named_parts(value):

@@ -54,7 +54,7 @@ def places(node):
 def mutate(contents, rng):
     if rng.random() < 0.5:
         number = rng.integers(len(contents.arrays))
-        with suppress(TypeError, IndexError, ValueError):
+        with suppress(TypeError, IndexError, OverflowError, ValueError):
             contents.arrays[number] = np.asarray(rng.choice(ARRAY_EDITS)(contents.arrays[number]))
         return
     found = list(places(contents.document["model"]))
@@ -111,13 +111,13 @@ def test_any_change_of_bytes_is_a_value_error(load):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_wrong_contents_with_a_right_checksum_work_or_are_a_value_error(name, load, seeds=range(25)):
-    for seed in seeds:
+def test_wrong_contents_with_a_right_checksum_work_or_are_a_value_error(name, load):
+    for seed in range(25):
         with warnings.catch_warnings(), suppress(ValueError):
             warnings.simplefilter("ignore")
-            mutate(contents := contents_of(name), np.random.default_rng(seed))
+            mutate(contents := contents_of(name), np.random.default_rng([seed, *name.encode()]))
             model = load(contents)
-            if name not in ("pipeline", "tuned_svc"):  # scikit-learn's steps fail in their own ways
+            if name != "pipeline":  # scikit-learn's scalers fail in their own ways
                 outputs(name, model)
             if name == "streaming":
                 model.partial_fit(X, THREE)
@@ -177,6 +177,7 @@ def test_a_model_edited_in_memory_neither_predicts_nor_saves(name, attribute, ed
     [
         ("params", "kernel", {"type": "pathlib.Path"}, "'pathlib.Path' is unknown"),
         ("params", "shiny", 1, "no parameter 'shiny'.*newer"),
+        ("params", "device", "", "device must be 'cpu'"),
         ("state", "predict", 1, "cannot have"),
         ("state", "_derived", 1, "cannot have"),
         ("state", "__class__", 1, "cannot have"),

@@ -32,7 +32,7 @@ def test_it_has_the_attributes_that_a_fit_sets_today(path):
         {pair for pair in attribute_names(model) if not pair[0].startswith("sklearn.")}
         for model in (mercer.load(path), fitted(path.stem))
     )
-    assert old == new, "Fitted attributes have changed: raise FORMAT, and add to MIGRATIONS in io/_types.py."
+    assert old == new, "Fitted attributes have changed: raise FORMAT, and convert the old ones in io/_decoding.py."
 
 
 def test_every_type_of_ours_has_a_fixture_in_the_present_format():
@@ -46,14 +46,3 @@ def test_every_public_class_has_a_name():
     public = [getattr(module, name) for module in (mercer, mercer.kernels) for name in module.__all__]
     nameless = {kind.__name__ for kind in public if isinstance(kind, type) and not _types.name_of(kind)}
     assert nameless == {"Kernel", "KernelCheck"}
-
-
-def test_a_migration_applies_to_older_files_only(monkeypatch, tmp_path):
-    def migrate(name, params, state):
-        if name == "NuSVR":
-            state["gap_"] = state.pop("violation_")
-
-    monkeypatch.setitem(_types.MIGRATIONS, 1, migrate)
-    monkeypatch.setattr(_container, "FORMAT", _container.FORMAT + 1)
-    mercer.save(mercer.load(FIXTURES / "format-1" / "nu_svr.mercer"), tmp_path / "model")
-    assert hasattr(mercer.load(tmp_path / "model"), "gap_")

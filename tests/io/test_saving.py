@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 from sklearn import model_selection as splitters
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
@@ -18,7 +18,34 @@ import mercer
 from mercer import SVC, kernels
 from mercer.io._types import name_of
 
-from .saved_models import CASES, EVERY_KERNEL, FIXTURES, FRAME, REAL, SPARSE, TEXT, THREE, TWO, X, fitted, outputs
+from .saved_models import (
+    CASES,
+    EVERY_KERNEL,
+    FIXTURES,
+    FRAME,
+    NAMES,
+    REAL,
+    SPARSE,
+    TABLE,
+    TEXT,
+    THREE,
+    TWO,
+    X,
+    fitted,
+    outputs,
+    outputs_for,
+)
+
+ESTIMATORS = [name for name in mercer.__all__ if name[0].isupper()]
+OPTIONS = {
+    "probability": True,
+    "n_components": 5,
+    "random_state": 0,
+    "optimizer": None,
+    "Cs": [1],
+    "gammas": [1],
+    "cv": 2,
+}
 
 KILLED_AFTER_LOADING = """
 import os, sys, mercer
@@ -74,6 +101,17 @@ def test_a_loaded_model_is_whole_and_predicts_bit_for_bit(name, reloaded):
     assert_same(model, loaded)
     assert getattr(loaded, "_derived", {}) == {}
     assert_same(before, outputs(name, loaded))
+
+
+@pytest.mark.parametrize("samples", [SPARSE, FRAME, TABLE], ids=["sparse", "frame", "table"])
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_every_estimator_on_every_kind_of_samples(name, samples, reloaded):
+    model = getattr(mercer, name)()
+    model.set_params(**{key: OPTIONS[key] for key in OPTIONS.keys() & model.get_params().keys()})
+    if samples is TABLE:
+        model = make_pipeline(mercer.tables.TableEncoder(), model)
+    model.fit(samples, NAMES if is_classifier(model) else REAL)
+    assert_same(outputs_for(samples, model), outputs_for(samples, reloaded(model)))
 
 
 @pytest.mark.parametrize("name", CASES)

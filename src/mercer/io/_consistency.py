@@ -1,7 +1,7 @@
 """Whether a model's parts fit together. Compiled code trusts their shapes, and a checksum proves nothing about them.
 
-Only fitted state counts, since `set_params` may have changed the parameters after the fit. Types go by their names in
-the file, so that checking one model imports no other.
+Shapes follow from fitted state alone, since `set_params` may have changed the parameters after the fit. Types go by
+their names in the file, so that checking one model imports no other.
 """
 
 from collections.abc import Callable
@@ -14,10 +14,12 @@ from mercer._estimator.calibration import Curve
 from mercer._estimator.parameters import RULES
 from mercer._estimator.validation import MOST_CLASSES
 from mercer.io._shapes import Shapes, Size
-from mercer.io._transformers import check_encoder, check_scaler, width_after
+from mercer.io._transformers import check_encoder, check_pipeline, check_scaler, width_after
 from mercer.io._types import name_of
 from mercer.kernels import Kernel
 from mercer.kernels._given import Precomputed
+
+_USED_TO_PREDICT = {"break_ties", "decision_function_shape", "device", "n_jobs", "probability"}
 
 
 def check(name: str, value: Any) -> None:
@@ -28,10 +30,13 @@ def check(name: str, value: Any) -> None:
     if isinstance(value, Kernel):
         for key in {"k1", "k2", "kernel"} & vars(value).keys():
             it.get(key, Kernel)
+    elif name == "sklearn.Pipeline":
+        check_pipeline(it)
     elif name.startswith("sklearn."):
         check_scaler(it)
     elif "_derived" in vars(value):
-        it.require(RULES["n_jobs"].allows(getattr(value, "n_jobs", None)), "n_jobs", "is not a number of threads")
+        for key in _USED_TO_PREDICT & vars(value).keys():
+            it.require(RULES[key].allows(it.get(key)), key, f"must be {RULES[key].wanted}")
         if not name.startswith("Tuned"):
             it.sizes["features"] = it.count("n_features_in_", 1)
         if "feature_names_in_" in vars(value):
@@ -70,7 +75,9 @@ def _targets(it: Shapes, name: str, axes: int) -> tuple[Size, ...]:
 
 
 def _problems(it: Shapes) -> int:
-    k, pairwise = len(it.shaped("classes_", "classes")), it.get("_pairwise", bool)
+    classes, pairwise = it.shaped("classes_", "classes"), it.get("_pairwise", bool)
+    k = len(classes)
+    it.require((classes[:-1] < classes[1:]).all(), "classes_", "must ascend")
     it.require(k >= 2 and (k <= MOST_CLASSES or not pairwise), "classes_", f"cannot have {k} entries")
     return 1 if k == 2 else k * (k - 1) // 2 if pairwise else k
 
@@ -208,7 +215,8 @@ def _search(it: Shapes, classifies: bool) -> None:
     it.require(fits, "best_estimator_", "is not a fitted model of its kind")
     if classifies:
         it.shaped("classes_", len(model.classes_))
-        it.require(it.get("threshold_", float | None) is None or len(model.classes_) == 2, "threshold_", "needs two classes")
+        if it.get("threshold_", float | None) is not None:
+            it.require(len(model.classes_) == 2, "threshold_", "needs two classes")
 
 
 _FITTED: dict[str, Callable[[Shapes], None]] = {

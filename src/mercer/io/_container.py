@@ -31,7 +31,6 @@ _PLAIN_DTYPE = re.compile(r"[<|](b1|[iu][1248]|f[248]|[SU][1-9]\d{0,7}|[Mm]8(\[[
 class Contents:
     document: dict[str, Any]
     arrays: list[Array]
-    format: int
 
 
 def is_storable(dtype: np.dtype[Any]) -> bool:
@@ -50,7 +49,7 @@ def pack(document: dict[str, Any], arrays: list[Array]) -> Iterator[Any]:
 
     def pieces() -> Iterator[Any]:
         yield _PREAMBLE.pack(_MAGIC, FORMAT, len(text), size) + text
-        for array, entry in zip(arrays, listed, strict=True):
+        for array in arrays:
             yield array.astype(array.dtype.newbyteorder("<"), copy=False).ravel(_order(array)).view(np.uint8)
             yield bytes(-array.nbytes % _ALIGNMENT)
 
@@ -60,14 +59,14 @@ def pack(document: dict[str, Any], arrays: list[Array]) -> Iterator[Any]:
 def unpack(file: BinaryIO) -> Contents:
     """Nothing past the preamble is interpreted until the checksum has been found right."""
     preamble = file.read(_PREAMBLE.size)
-    version, text_size, array_size = _read_preamble(preamble)
+    text_size, array_size = _read_preamble(preamble)
     body = _read_rest(file, text_size + array_size + _CHECKSUM_BYTES)
     checksum = hashlib.sha256(preamble)
     checksum.update(body[:-_CHECKSUM_BYTES].data)
     if checksum.digest() != body[-_CHECKSUM_BYTES:].tobytes():
         raise ValueError("The file has been altered or damaged: its checksum does not match its contents.")
     document = json.loads(body[:text_size].tobytes().decode())
-    return Contents(document, _arrays(document["arrays"], body[text_size:-_CHECKSUM_BYTES]), version)
+    return Contents(document, _arrays(document["arrays"], body[text_size:-_CHECKSUM_BYTES]))
 
 
 def _order(array: Array) -> Any:
@@ -92,7 +91,7 @@ def _check_json_size(size: int) -> None:
         raise ValueError(f"The file is oversized: its JSON takes {size:,} bytes, and {_MOST_JSON_BYTES:,} are allowed.")
 
 
-def _read_preamble(preamble: bytes) -> tuple[int, int, int]:
+def _read_preamble(preamble: bytes) -> tuple[int, int]:
     if not _MAGIC.startswith(preamble[: len(_MAGIC)]):
         hint = " Open a LIBSVM model with mercer.io.read_libsvm_model." * preamble.startswith(b"svm_type")
         raise ValueError(f"This is not a file that mercer.save wrote.{hint}")
@@ -104,7 +103,7 @@ def _read_preamble(preamble: bytes) -> tuple[int, int, int]:
     if not version or text_size % _ALIGNMENT:
         raise ValueError("The file is damaged: no release writes such a preamble.")
     _check_json_size(text_size)
-    return version, text_size, array_size
+    return text_size, array_size
 
 
 def _read_rest(file: Any, size: int) -> Array:

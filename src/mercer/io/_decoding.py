@@ -11,8 +11,7 @@ import scipy.sparse as sp
 
 from mercer._runtime.types import Array
 from mercer.io._consistency import check
-from mercer.io._container import Contents
-from mercer.io._types import MIGRATIONS, Fields, put_together
+from mercer.io._types import Fields, put_together
 
 _TWISTER_WORDS = 624
 
@@ -38,31 +37,27 @@ _FROM_ITEMS: dict[str, Callable[[list[Any], Any], Any]] = {
 }
 
 
-def decode(node: Any, contents: Contents) -> Any:
+def decode(node: Any, arrays: list[Array]) -> Any:
     if isinstance(node, list):
-        return [decode(item, contents) for item in node]
+        return [decode(item, arrays) for item in node]
     if not isinstance(node, dict):
         return node
     name = node["type"]
     if name in ("array", "scalar"):
-        return _array(node["number"], contents.arrays, scalar=name == "scalar")
+        return _array(node["number"], arrays, scalar=name == "scalar")
     if name in _FROM_TEXT:
         return _FROM_TEXT[name](str(node["text"]))
     if name in _FROM_ITEMS:
-        return _FROM_ITEMS[name]([decode(item, contents) for item in node["items"]], node.get("shape"))
+        return _FROM_ITEMS[name]([decode(item, arrays) for item in node["items"]], node.get("shape"))
     if name == "NA":
         return import_module("pandas").NA
-    params, state = _fields(node.get("params", {}), contents), _fields(node.get("state", {}), contents)
-    for version in sorted(MIGRATIONS):
-        if version >= contents.format:
-            MIGRATIONS[version](name, params, state)
-    value = put_together(name, params, state)
+    value = put_together(name, _fields(node.get("params", {}), arrays), _fields(node.get("state", {}), arrays))
     check(name, value)
     return value
 
 
-def _fields(nodes: Fields, contents: Contents) -> Fields:
-    return {key: decode(node, contents) for key, node in nodes.items()}
+def _fields(nodes: Fields, arrays: list[Array]) -> Fields:
+    return {key: decode(node, arrays) for key, node in nodes.items()}
 
 
 def _array(number: Any, arrays: list[Array], *, scalar: bool) -> Any:

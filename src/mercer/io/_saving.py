@@ -16,8 +16,6 @@ from mercer.io._decoding import decode
 from mercer.io._encoding import Encoder
 from mercer.io._types import name_of
 
-_SIGNS_OF_DAMAGE = ArithmeticError, AttributeError, LookupError, MemoryError, RecursionError, TypeError
-
 
 def save(model: Any, path: str | PathLike[str], metadata: dict[str, Any] | None = None) -> None:
     """Write an estimator, a pipeline or a kernel to one file of JSON and plain arrays, atomically.
@@ -25,9 +23,9 @@ def save(model: Any, path: str | PathLike[str], metadata: dict[str, Any] | None 
     What is code, such as a lambda or a class of your own, raises ValueError before anything is written. `metadata` is
     anything that JSON can hold, for `mercer.io.read_metadata`.
     """
-    encoder = Encoder()
     if isinstance(model, str | PathLike):
         raise ValueError("The model comes first and the path second: save(model, path).")
+    encoder = Encoder()
     node = encoder.encode(model, (type(model).__name__,))
     if name_of(type(model)) is None:
         raise ValueError(f"Only an estimator, a pipeline or a kernel can be saved, not a {type(model).__name__}.")
@@ -43,7 +41,7 @@ def load(path: str | PathLike[str]) -> Any:
     A file that is truncated, altered, oversized or from a newer format raises ValueError.
     """
     with _opened(path) as contents:
-        model = decode(contents.document["model"], contents)
+        model = decode(contents.document["model"], contents.arrays)
         if name_of(type(model)) is None:
             raise ValueError(f"The file holds a {type(model).__name__}, not a model.")
         return model
@@ -63,7 +61,9 @@ def _opened(path: str | PathLike[str]) -> Iterator[Contents]:
             yield unpack(file)
         except ValueError as error:
             raise ValueError(f"{Path(path).name}: {error}") from None
-        except _SIGNS_OF_DAMAGE as error:
+        except OSError:
+            raise
+        except Exception as error:
             raise ValueError(f"{Path(path).name}: The file does not describe a model: {error!r}.") from error
 
 

@@ -1,5 +1,6 @@
-"""Whether the steps before a model fit together: scikit-learn's scalers, and TableEncoder."""
+"""Whether the steps before a model fit together: scikit-learn's pipelines and scalers, and TableEncoder."""
 
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,12 @@ _CODES = {
     "text": "TextCode",
     "sparse": "SparseCode",
 }
+
+
+def check_pipeline(it: Shapes) -> None:
+    for name, step in it.get("steps", list | tuple):
+        skipped = step is None or (isinstance(step, str) and step == "passthrough")
+        it.require(isinstance(name, str) and (skipped or hasattr(step, "fit")), "steps", "must hold named estimators")
 
 
 def check_scaler(it: Shapes) -> None:
@@ -38,6 +45,20 @@ def check_encoder(it: Shapes) -> None:
     it.require(found == wanted and codes.keys() == notations.keys(), "_codes", "does not follow decisions_")
     for column, code in codes.items():
         _check_code(found[column], Shapes(code))
+        _check_notation(Shapes(notations[column]))
+
+
+def _check_notation(it: Shapes) -> None:
+    from mercer.tables._notation import STYLES
+
+    it.require(it.get("kind", str) in (*STYLES, "text"), "kind", "is unknown")
+    it.require(it.get("style", str | None) in (None, *chain(*STYLES.values())), "style", "is unknown")
+    it.get("unit", str)
+    it.require(_is_text(it.get("missing", tuple | None) or ()), "missing", "must be text")
+
+
+def _is_text(items: Any) -> bool:
+    return all(isinstance(item, str) for item in items)
 
 
 def _check_code(name: str | None, it: Shapes) -> None:
@@ -49,10 +70,10 @@ def _check_code(name: str | None, it: Shapes) -> None:
         it.get("flags_missing", bool)
         it.require(set(it.get("cycles", tuple)) <= _PERIODS.keys(), "cycles", "has one that is unknown")
     elif name == "CategoryCode":
-        it.shaped("categories", "categories")
+        it.require(_is_text(it.shaped("categories", "categories")), "categories", "must be text")
         it.get("pools_rare", bool)
     elif name == "TextCode":
-        it.shaped("vocabulary", "words")
+        it.require(_is_text(it.shaped("vocabulary", "words")), "vocabulary", "must be text")
         it.numbers("idf", "words")
     else:
         it.require(name == "SparseCode", "its type", "is not a code")

@@ -1,20 +1,16 @@
 """The only classes that a model file can name, and the parameters and state that describe each.
 
 A name in a file never changes. A class that moves changes rows here, and one whose parameters or fitted attributes
-change gets a new format and an entry in `MIGRATIONS`. A new parameter needs neither: old files take its default.
+change needs a new format, and `decode` must convert the old. A new parameter needs neither: old files take its default.
 """
 
 import dataclasses
 import inspect
 import sys
-from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
 Fields = dict[str, Any]
-
-MIGRATIONS: dict[int, Callable[[str, Fields, Fields], None]] = {}
-"""For each old format, a function that edits an object's parameters and state, given its name, into the next format."""
 
 _ROWS = [
     ("", "mercer.svm", "SVC NuSVC SVR NuSVR OneClassSVM"),
