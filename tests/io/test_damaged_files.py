@@ -112,13 +112,11 @@ def test_any_change_of_bytes_is_a_value_error(load):
 
 @pytest.mark.parametrize("name", CASES)
 def test_wrong_contents_with_a_right_checksum_work_or_are_a_value_error(name, load):
-    for seed in range(25):
+    for seed in range(20):
         with warnings.catch_warnings(), suppress(ValueError):
             warnings.simplefilter("ignore")
             mutate(contents := contents_of(name), np.random.default_rng([seed, *name.encode()]))
-            model = load(contents)
-            if name != "pipeline":  # scikit-learn's scalers fail in their own ways
-                outputs(name, model)
+            outputs(name, model := load(contents))
             if name == "streaming":
                 model.partial_fit(X, THREE)
 

@@ -12,7 +12,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import Normalizer, StandardScaler
+from sklearn.preprocessing import MaxAbsScaler, Normalizer, RobustScaler, StandardScaler
 
 import mercer
 from mercer import SVC, kernels
@@ -207,6 +207,19 @@ def test_a_stream_goes_on(feature_map, reloaded):
     model = mercer.StreamingSVC(feature_map=feature_map, random_state=np.random.RandomState(0))
     loaded = reloaded(model.partial_fit(X[:12] + 100, THREE[:12], classes=[0, 1, 2]))
     assert_same(*(each.partial_fit(X[12:] + 100, THREE[12:]).coef_ for each in (model, loaded)))
+
+
+@pytest.mark.parametrize(
+    "scaler",
+    [
+        StandardScaler(with_mean=False),
+        StandardScaler(with_std=False),
+        RobustScaler(with_centering=False, with_scaling=False),
+        MaxAbsScaler(),
+    ],
+)
+def test_scalers_with_steps_switched_off(scaler, reloaded):
+    assert_same(scaler.fit(X.astype(np.float32)).transform(X), reloaded(scaler).transform(X))
 
 
 def test_a_pipeline_forgets_its_folder_of_pickles(reloaded):

@@ -107,7 +107,8 @@ class Expansion:
 def _check_weights(weights: Weights, n_centres: int, bias: Array) -> None:
     values, segments, places = weights.values, weights.segments, weights.places
     if not (
-        (values.dtype, segments.dtype, places.dtype) == (np.float64, np.int64, np.int64)
+        values.dtype == np.float64
+        and segments.dtype == places.dtype == np.int64
         and values.shape[1:] == (n_centres,)
         and bias.shape == (weights.n_outputs,)
         and places.shape == (len(segments) - 1, len(values))

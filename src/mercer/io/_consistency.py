@@ -14,8 +14,8 @@ from mercer._estimator.calibration import Curve
 from mercer._estimator.parameters import RULES
 from mercer._estimator.validation import MOST_CLASSES
 from mercer.io._shapes import Shapes, Size
-from mercer.io._transformers import check_encoder, check_pipeline, check_scaler, width_after
-from mercer.io._types import name_of
+from mercer.io._transformers import SCALERS, check_encoder, check_pipeline, check_scaler, width_after
+from mercer.io._types import OUTPUT_SETTING, name_of
 from mercer.kernels import Kernel
 from mercer.kernels._given import Precomputed
 
@@ -27,20 +27,20 @@ def check(name: str, value: Any) -> None:
     it = Shapes(value)
     for key, part in vars(value).items():
         it.require(key == "kernel_" or not isinstance(part, Precomputed), key, "cannot be a precomputed kernel")
+    for choice in it.get(OUTPUT_SETTING, dict).values() if OUTPUT_SETTING in vars(value) else ():
+        it.require(isinstance(choice, str), OUTPUT_SETTING, "must name a kind of table")
     if isinstance(value, Kernel):
         for key in {"k1", "k2", "kernel"} & vars(value).keys():
             it.get(key, Kernel)
     elif name == "sklearn.Pipeline":
         check_pipeline(it)
-    elif name.startswith("sklearn."):
-        check_scaler(it)
+    elif name in SCALERS and any(key.endswith("_") for key in vars(value)):
+        check_scaler(it, SCALERS[name])
     elif "_derived" in vars(value):
         for key in _USED_TO_PREDICT & vars(value).keys():
             it.require(RULES[key].allows(it.get(key)), key, f"must be {RULES[key].wanted}")
         if not name.startswith("Tuned"):
-            it.sizes["features"] = it.count("n_features_in_", 1)
-        if "feature_names_in_" in vars(value):
-            it.shaped("feature_names_in_", "features")
+            it.features()
         _FITTED[name.removeprefix("Libsvm")](it)
 
 

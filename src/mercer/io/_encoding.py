@@ -71,7 +71,7 @@ class Encoder:
 
     def _numeric(self, value: Any, path: tuple[str, ...]) -> Fields | None:
         if type(value) is np.random.RandomState and value.get_state(legacy=False)["bit_generator"] == "MT19937":
-            return {"type": "RandomState", "items": self._items(value.get_state()[1:], path)}
+            return {"type": "RandomState", "items": self._items(list(value.get_state())[1:], path)}
         if sp.issparse(value):
             rows = value.tocsr()
             parts = self._items((rows.data, rows.indices, rows.indptr), path)

@@ -52,10 +52,19 @@ class Shapes:
         self.require(np.isfinite([values.min(initial=0), values.max(initial=0)]).all(), name, "is not finite")
         return value
 
+    def text(self, name: str, count: Size) -> None:
+        self.require(all(isinstance(item, str) for item in self.shaped(name, count)), name, "must be text")
+
     def positions(self, name: str, count: Size, below: int) -> Any:
         values = self.numbers(name, count, of="integer")
         self.require(((values >= 0) & (values < below)).all(), name, f"must lie between 0 and {below - 1}")
         return values
+
+    def features(self) -> None:
+        """Give the size "features" its value."""
+        self.sizes["features"] = self.count("n_features_in_", 1)
+        if "feature_names_in_" in vars(self.owner):
+            self.text("feature_names_in_", "features")
 
     def count(self, name: str, least: int) -> int:
         value = self.get(name, int | np.integer)

@@ -8,7 +8,18 @@ import numpy as np
 from mercer.io._shapes import Shapes
 from mercer.io._types import name_of
 
-_FOR_EACH_FEATURE = {"mean_", "var_", "scale_", "min_", "center_", "max_abs_", "data_min_", "data_max_", "data_range_"}
+SCALERS = {
+    "sklearn.StandardScaler": ("mean_", "scale_"),
+    "sklearn.MinMaxScaler": ("min_", "scale_"),
+    "sklearn.MaxAbsScaler": ("scale_",),
+    "sklearn.RobustScaler": ("center_", "scale_"),
+    "sklearn.QuantileTransformer": ("quantiles_", "references_"),
+    "sklearn.Normalizer": (),
+}
+"""The arrays that each transforms with."""
+
+_AXES = {"quantiles_": ("quantiles", "features"), "references_": ("quantiles",)}
+_SWITCHES = {"with_mean": "mean_", "with_centering": "center_", "with_std": "scale_", "with_scaling": "scale_"}
 _CODES = {
     "number": "NumberCode",
     "date": "NumberCode",
@@ -19,19 +30,22 @@ _CODES = {
 
 
 def check_pipeline(it: Shapes) -> None:
-    for name, step in it.get("steps", list | tuple):
+    steps = it.get("steps", list | tuple)
+    it.require(steps, "steps", "is empty")
+    for position, (name, step) in enumerate(steps, 1):
         skipped = step is None or (isinstance(step, str) and step == "passthrough")
-        it.require(isinstance(name, str) and (skipped or hasattr(step, "fit")), "steps", "must hold named estimators")
+        usable = skipped or hasattr(step, "fit" if position == len(steps) else "transform")
+        it.require(isinstance(name, str) and usable, "steps", "must be named transformers, and then an estimator")
 
 
-def check_scaler(it: Shapes) -> None:
-    """scikit-learn's other objects have no fitted arrays, and pass."""
-    fitted = {name for name, value in vars(it.owner).items() if value is not None}
-    for name in sorted(fitted & _FOR_EACH_FEATURE):
-        it.shaped(name, it.count("n_features_in_", 1))
-    if "quantiles_" in fitted:
-        it.shaped("quantiles_", "quantiles", it.count("n_features_in_", 1))
-        it.shaped("references_", "quantiles")
+def check_scaler(it: Shapes, arrays: tuple[str, ...]) -> None:
+    it.owner._validate_params()
+    it.features()
+    unused = {name for switch, name in _SWITCHES.items() if not getattr(it.owner, switch, True)}
+    for name in arrays:
+        if name not in unused:
+            values = it.shaped(name, *_AXES.get(name, ("features",)))
+            it.require(values.dtype.kind in "fiu", name, f"cannot be of {values.dtype}")
 
 
 def check_encoder(it: Shapes) -> None:
@@ -54,11 +68,7 @@ def _check_notation(it: Shapes) -> None:
     it.require(it.get("kind", str) in (*STYLES, "text"), "kind", "is unknown")
     it.require(it.get("style", str | None) in (None, *chain(*STYLES.values())), "style", "is unknown")
     it.get("unit", str)
-    it.require(_is_text(it.get("missing", tuple | None) or ()), "missing", "must be text")
-
-
-def _is_text(items: Any) -> bool:
-    return all(isinstance(item, str) for item in items)
+    it.require(all(isinstance(word, str) for word in it.get("missing", tuple | None) or ()), "missing", "must be text")
 
 
 def _check_code(name: str | None, it: Shapes) -> None:
@@ -70,10 +80,10 @@ def _check_code(name: str | None, it: Shapes) -> None:
         it.get("flags_missing", bool)
         it.require(set(it.get("cycles", tuple)) <= _PERIODS.keys(), "cycles", "has one that is unknown")
     elif name == "CategoryCode":
-        it.require(_is_text(it.shaped("categories", "categories")), "categories", "must be text")
+        it.text("categories", "categories")
         it.get("pools_rare", bool)
     elif name == "TextCode":
-        it.require(_is_text(it.shaped("vocabulary", "words")), "vocabulary", "must be text")
+        it.text("vocabulary", "words")
         it.numbers("idf", "words")
     else:
         it.require(name == "SparseCode", "its type", "is not a code")

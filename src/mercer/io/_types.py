@@ -43,7 +43,7 @@ _ROWS = [
 ]
 HOMES = {prefix + name: (module, name) for prefix, module, names in _ROWS for name in names.split()}
 
-_OUTPUT_SETTING = "_sklearn_output_config"  # where `set_output` keeps its choice
+OUTPUT_SETTING = "_sklearn_output_config"  # where `set_output` keeps its choice
 _UNSAVED = {"_derived", "_metadata_request"}
 _WITH_CLASS_DEFAULTS = {"_any_width", "_listed"}
 
@@ -96,4 +96,4 @@ def _is_state(name: str, kind: type, key: str) -> bool:
     if not hasattr(kind, "fit") or key in _UNSAVED or (hasattr(kind, key) and key not in _WITH_CLASS_DEFAULTS):
         return False
     public = key.endswith("_") and not key.startswith("_")
-    return public or key == _OUTPUT_SETTING or not (name.startswith("sklearn.") or key.startswith("__"))
+    return public or key == OUTPUT_SETTING or not (name.startswith("sklearn.") or key.startswith("__"))
