@@ -10,7 +10,7 @@ import sklearn.kernel_ridge
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 from sklearn.ensemble import StackingClassifier
-from sklearn.exceptions import NotFittedError
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.gaussian_process import kernels as gp
 from support import blobs
 
@@ -121,3 +121,28 @@ def test_an_infinite_C_keeps_every_target_in_the_tube(scale):
     assert np.abs(model.fit(X, y).predict(X) - y).max() == pytest.approx(0.1 * scale)
     with pytest.raises(ValueError, match="finite C"):
         model.set_params(kernel="linear").fit(X, y)
+
+
+def test_numpy_integers_and_strings():
+    X, y = blobs()
+    labels = np.array(["a", "b"], np.dtypes.StringDType())[y]
+    found = mercer.LinearSVC(n_jobs=np.int64(1)).fit(X, labels).predict(X)
+    assert found.tolist() == np.array(["a", "b"])[mercer.LinearSVC().fit(X, y).predict(X)].tolist()
+
+
+def test_max_iter_limits_the_interior_point():
+    with pytest.warns(ConvergenceWarning):
+        assert mercer.LinearSVR(max_iter=1).fit(*blobs()).n_iter_ == 1
+
+
+def test_hard_tube_is_certified():
+    X, y = blobs(40)
+    proof = mercer.diagnostics.certificate(mercer.SVR(C=np.inf, gamma=1, tol=1e-8).fit(X, y), X, y)
+    assert proof.holds
+    assert proof.primal == pytest.approx(proof.dual, rel=1e-4)
+
+
+def test_approximate_regression_on_strings():
+    texts, y = ["abab", "bcbc", "abbc", "cdcd"], [0.0, 1, 0.5, 2]
+    model = mercer.ApproxSVR(kernel=mercer.kernels.Substring(2), C=100, epsilon=0).fit(texts, y)
+    assert model.predict(texts) == pytest.approx(y, abs=0.01)

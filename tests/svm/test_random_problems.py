@@ -12,6 +12,7 @@ import mercer
 from mercer import kernels
 from mercer.diagnostics import certificate
 
+AT_THE_EDGE = 439, 614, 913, 990, 1338, 1528  # of what float64 resolves
 FLAWS = {
     "none": lambda X, rng: X,
     "repeated rows": lambda X, rng: X[rng.integers(len(X) // 4 + 1, size=len(X))],
@@ -51,7 +52,7 @@ def random_problem(seed):
     return getattr(mercer, name)(coef0=pick(0, 1), **params), storage(X), y, weights
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("MERCER_PROBLEMS", 40))))
+@pytest.mark.parametrize("seed", sorted({*range(int(os.environ.get("MERCER_PROBLEMS", 40))), *AT_THE_EDGE}))
 def test_certified_or_explained(seed, record_property):
     model, X, y, weights = random_problem(seed)
     with warnings.catch_warnings():

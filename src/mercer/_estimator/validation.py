@@ -44,6 +44,8 @@ def real_targets(y: Any, n: int, *, several: bool = False) -> Array:
 def class_labels(y: Any, n: int) -> tuple[Array, Array]:
     """The sorted classes, and each sample's position among them."""
     _check_given(y)
+    if type(y) is np.ndarray and y.dtype.kind == "T":  # scikit-learn's checks do not know NumPy's StringDType
+        y = y.astype(object)
     if type(y) is not np.ndarray or y.ndim != 1:
         y = column_or_1d(y, warn=True)
     _check_length(y, n, "y")

@@ -47,7 +47,7 @@ def thread_count(n_jobs: int | None) -> int:
     """
     if n_jobs is None:
         return 1 if in_worker() else min(_cores(), int(numba.config.NUMBA_NUM_THREADS))
-    return min(n_jobs, 4 * _cores()) if n_jobs > 0 else max(1, _cores() + 1 + n_jobs)
+    return int(min(n_jobs, 4 * _cores()) if n_jobs > 0 else max(1, _cores() + 1 + n_jobs))
 
 
 def team_for(cycles: float, threads: int) -> Array:

@@ -5,7 +5,7 @@ That is a linear model on Nystroem's features, but they are never whitened and n
 
 import math
 from dataclasses import replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.linalg import lapack
@@ -26,6 +26,10 @@ from mercer.solvers.primal.objective import Loss, Minimum, Penalty
 _REDUNDANT = 1e-8  # a landmark that the others explain to within this share adds only rounding
 _WORTH_STORING_CYCLES = 12
 _CORNER = 0.1
+
+
+def _no_features(X: Any) -> Any:
+    """For a pass that reads only the targets."""
 
 
 @estimator
@@ -108,7 +112,7 @@ class ApproxSVR(PrimalRegressor, ApproxModel):
     epsilon: float = 0.1
 
     def _minimise(self, data: Data) -> Minimum:
-        plain = data.blocks(Plain, self.n_features_in_, self._threads)
+        plain = data.blocks(_no_features, 1, self._threads)
         weight, total, _ = plain.total(deviations, 0.0)[0]
         level = float(total / weight)
         spread = float(plain.total(deviations, level)[0][2] / weight) or 1.0

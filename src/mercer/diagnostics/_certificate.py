@@ -181,7 +181,7 @@ def _classifier(model: Any, p: _Problem) -> _Verdict:
 
 def _regressor(model: Any, p: _Problem) -> _Verdict:
     residual, size = p.target - p.f, np.abs(p.coef)
-    box = p.weight * (model.C if model.C < math.inf else 2 * (size / p.weight).max() + 1e-300)  # it must not bind
+    box = p.weight * (model.C if math.inf > model.C else 2 * (size / p.weight).max() + 1e-300)  # it must not bind
     if isinstance(model, NuSVR):
         (up, down), (up2, down2) = (
             _extremes(s * residual, s * residual, (s * p.coef).clip(0), 0 * box, box) for s in (1, -1)

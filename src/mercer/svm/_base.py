@@ -103,8 +103,8 @@ class KernelSVM(KernelModel):
         self.fit_status_ = int(status != Status.CONVERGED)
         if self.fit_status_:
             warnings.warn(
-                f"{type(self).__name__} stopped at a KKT violation of {self.violation_:.3g}, above what tol={self.tol:g} "
-                f"allows at this problem's scale, because {_CAUSES[Status(status)]}.",
+                f"{type(self).__name__} stopped at a KKT violation of {self.violation_:.3g}, above what "
+                f"tol={self.tol:g} allows at this problem's scale, because {_CAUSES[Status(status)]}.",
                 ConvergenceWarning,
                 stacklevel=5,
             )

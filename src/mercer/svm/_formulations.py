@@ -16,6 +16,7 @@ from mercer.svm._linear_start import solve_linear
 _MOST_TIGHTENINGS = 12
 _TIGHTENING = 1e-3
 _RESOLUTION = 1e-13
+_IMBALANCE = 1e-10
 
 
 @dataclass(frozen=True)
@@ -202,6 +203,7 @@ def _twins(
     found = solver(batch, np.where(spread > 1e-12 * np.abs(mean), spread, 1), guess)
     coef = found.beta[::2] + found.beta[1::2]
     if totals is not None:  # twins far larger than their sum leave their rounding in it
-        free = np.abs(coef) * (np.abs(coef) < box / 2)
-        coef -= free * problems.each(problems.total(coef) / np.maximum(problems.total(free), 1e-300)).clip(-1e-3, 1e-3)
+        free, excess = np.abs(coef) * (np.abs(coef) < box / 2), problems.total(coef)
+        excess *= np.abs(excess) > _IMBALANCE * problems.total(np.abs(coef))
+        coef -= free * problems.each(excess / np.maximum(problems.total(free), 1e3 * np.abs(excess) + 1e-300))
     return Fit(coef, found.pull[::2], (found.bias[0] + found.bias[1]) / 2 + mean, C, found)

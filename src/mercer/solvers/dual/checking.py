@@ -18,12 +18,13 @@ _WITNESSES = 16
 
 @leaf
 def resolution(v: Array) -> float:
-    """How far float64 may round the free variables' gradients, in any order of summing. A smaller gap is luck."""
-    terms = noisiest = 0.0
+    """How far float64 rounds the free variables' gradients, which is in proportion to their running sums."""
+    running = squares = noisiest = 0.0
     for i in range(len(v)):
-        terms += abs(v[i].beta) * v[i].noise
+        running += v[i].beta * v[i].noise
+        squares += running * running * (v[i].beta != 0)
         noisiest = max(noisiest, v[i].noise * (v[i].low < v[i].beta < v[i].high))
-    return 2.0**-51 * terms * noisiest
+    return float(2.0**-52 * np.sqrt(squares) * noisiest)
 
 
 @subroutine

@@ -151,7 +151,7 @@ def curve(block: Block, features: Features, loss: Loss, W: Array, V: Array) -> t
     return (np.column_stack([features.back(bent), bent.sum(axis=1)]),)
 
 
-def deviations(block: Block, features: Features, level: float) -> tuple[Array]:
+def deviations(block: Block, _: Any, level: float) -> tuple[Array]:
     """The total weight, and the weighted sums of the first target's differences from `level` and of their sizes."""
     differences = block.target[0] - level
     return (
