@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Any
 
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from mercer.cli._terminal import printable
@@ -17,7 +17,7 @@ _SHADES = " ░▒▓█"
 
 
 def _print(lines: Iterable[Iterable[Any]], header: Iterable[str] = (), justify: Any = "left") -> None:
-    titles = [Text(title) for title in header]
+    titles = [Column(Text(title)) for title in header]
     table = Table(*titles, box=None, show_header=bool(titles), pad_edge=False)
     for line in lines:
         table.add_row(*(cell if isinstance(cell, Text) else Text(printable(cell)) for cell in line))
@@ -82,7 +82,9 @@ def show_response(response: Response) -> None:
         shades = {}
 
     def cell(setting: Setting) -> Text:
-        mark, style = ("*", "bold green") if setting is response.best else ("+", "green") if setting.plateau else (" ", "")
+        mark, style = (
+            ("*", "bold green") if setting is response.best else ("+", "green") if setting.plateau else (" ", "")
+        )
         return Text(f"{shades.get(setting.score, '') * 2} {_figure(setting.score)}{mark}", style)
 
     ordered = sorted(response.settings, key=lambda each: [each.params.get(n, 0) for n in ("epsilon", "C", "gamma")])

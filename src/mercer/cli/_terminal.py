@@ -28,7 +28,9 @@ _FLAGS = {
 
 def printable(value: Any) -> str:
     """Names come from data files, and a terminal obeys control characters."""
-    return re.sub(r"(?s)[^ -~]", lambda found: found[0] if found[0].isprintable() else ascii(found[0])[1:-1], str(value))
+    return re.sub(
+        r"(?s)[^ -~]", lambda found: found[0] if found[0].isprintable() else ascii(found[0])[1:-1], str(value)
+    )
 
 
 def say(message: str) -> None:
