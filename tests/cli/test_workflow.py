@@ -113,7 +113,7 @@ def test_the_metric_moves_the_threshold(tmp_path, options):
     predicted = Trained.load(tmp_path / "model").model.predict(table)
     assert report.positive == "fraud"
     assert predicted.tolist() == trained.model.predict(table).tolist()
-    assert 0 < np.mean(predicted == "fraud")
+    assert np.mean(predicted == "fraud") > 0
     if options.get("model"):
         assert metrics.f1_score(rare, predicted == "fraud") > 0.3
 

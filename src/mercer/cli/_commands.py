@@ -144,9 +144,9 @@ def _check_destination(output: Path | None, *inputs: Path) -> None:
 
     if output:
         check_output(output, *inputs)
-    elif sys.stdout is sys.__stdout__:
+    elif sys.__stdout__ and sys.stdout is sys.__stdout__:
         for path in inputs:
-            if path.is_file() and os.path.samestat(os.fstat(sys.stdout.fileno()), path.stat()):
+            if path.is_file() and os.path.samestat(os.fstat(sys.__stdout__.fileno()), path.stat()):
                 raise BadParameter(f"Standard output goes to the input {path}.")
 
 

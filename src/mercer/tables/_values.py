@@ -71,5 +71,5 @@ def _read(column: pd.Series, notation: Notation | None) -> tuple[pd.Series, Nota
     known = {column.name: notation} if notation else {}
     # With no separator to go by, 1.234 is as in training, or else has a decimal point.
     interpreter = Interpreter(Options(), known, separator="")
-    values = interpreter.read(column.astype("str").to_frame())[column.name]
+    values = interpreter.read(column.astype("str").to_frame(column.name))[column.name]
     return values, interpreter.notations.get(column.name, notation or Notation("text"))

@@ -59,7 +59,7 @@ class Predictions:
         return {"rows": self._rows} | self._tally.scores()
 
     def _extras(self, model: Any, X: Any) -> dict[str, Array]:
-        extras = {}
+        extras: dict[str, Array] = {}
         if self.proba:
             extras |= self._by_class("probability", model.predict_proba(X))
         if self.decision:
