@@ -12,8 +12,10 @@ from numpy.testing import assert_allclose
 from sklearn.metrics import r2_score
 from sklearn.pipeline import make_pipeline
 from support import real_file
+from typer.testing import CliRunner
 
 import mercer
+from mercer.cli import app
 from mercer.tables import TableEncoder
 
 QUICK = "train shop.csv --target churn -C 1"
@@ -91,6 +93,36 @@ def test_rows_without_a_target_are_counted_and_still_predicted(run, shop):
     assert (len(result["predictions"]), result["scored"]) == (120, 113)
 
 
+def test_unseen_categories_are_predicted_and_counted(run, shop):
+    run(QUICK)
+    Path("new.csv").write_text("spend,plan\n50,gold\n50,PLUS\n50,\n50,silver\n")
+    result = run("predict shop.mercer new.csv")
+    assert len(table_in(result)) == 4
+    assert "In 2 rows, 'plan' has a value that training did not, such as 'gold'" in result.stderr
+
+
+def test_a_second_header_row_that_holds_the_names_gets_its_cure(run):
+    Path("t.csv").write_text("Details,Values\nx,y\n" + "".join(f"{k / 7},{k % 2}\n" for k in range(20)))
+    assert "pass --header 2" in run("train t.csv --target y -C 1", status=1).stderr
+    run("train t.csv --target y -C 1 --header 2")
+
+
+def test_a_report_suits_an_ascii_terminal(run, shop):
+    shop.rename(columns={"plan": "Größe"}).to_csv("shop.csv", index=False)
+    result = CliRunner(charset="ascii").invoke(app, QUICK.split(), catch_exceptions=False)
+    assert (result.exit_code, "Saved" in result.stdout) == (0, True)
+
+
+def test_predictions_stream(run, shop):
+    run(QUICK)
+    shop.loc[np.arange(20_100) % 120].to_csv("long.csv", index=False)
+    with open("long.csv", "a") as file:
+        file.write("9999,lots,plus,no\n")
+    result = run("predict shop.mercer long.csv", status=1)
+    assert len(table_in(result)) == 20_000
+    assert "Line 20102" in result.stderr
+
+
 @pytest.mark.parametrize(
     ("line", "status", "words"),
     [
@@ -105,6 +137,11 @@ def test_rows_without_a_target_are_counted_and_still_predicted(run, shop):
         (f"{QUICK} --epsilon 1", 2, "no epsilon"),
         (f"{QUICK} --time plan", 1, "dates or numbers"),
         (f"{QUICK} --column plan=word", 2, "category"),
+        (f"{QUICK} --column churn=category", 2, "is the target"),
+        (f"{QUICK} --group plan --column plan=category", 2, "is the group"),
+        (f"{QUICK} --positive yes", 2, "such as --metric f1"),
+        (f"{QUICK} --kernel cosine --gamma 1", 2, "no gamma"),
+        (f"{QUICK} --encoding latin-0", 2, "no text encoding"),
         (f"{QUICK} -o absent/model", 2, "does not exist"),
         ("predict shop.csv shop.csv", 1, "shop.csv"),
     ],
@@ -141,6 +178,7 @@ def test_tune_prints_and_draws_every_setting(run, shop):
 def test_novelty_needs_no_target(run, shop):
     report = run("train shop.csv --task novelty --drop churn --json")
     Path("new.csv").write_text("spend,plan\n50,basic\n500,basic\n")
+    assert "A smaller gamma" in run("train shop.csv --task novelty --gamma 100 -o tight").stderr
     assert 0.75 < report["evaluation"]["score"] <= 1
     assert table_in(run("predict shop.mercer new.csv --decision")).prediction.tolist() == ["inlier", "outlier"]
     assert "OneClassSVM" in run("diagnose shop.mercer shop.csv").stdout
@@ -179,6 +217,9 @@ def test_figures_of_the_practical_guide(run, name, options, percent):
     assert 100 * summary["accuracy"] == pytest.approx(percent, abs=0.001)
 
 
-@pytest.mark.parametrize(("name", "target", "least"), [("penguins", "species", 0.97), ("titanic", "Survived", 0.79)])
+@pytest.mark.parametrize(
+    ("name", "target", "least"),
+    [("penguins.csv", "species", 0.97), ("titanic.csv", "Survived", 0.79), ("heart_scale", "label", 0.8)],
+)
 def test_real_files_need_only_a_target(run, name, target, least):
-    assert run(f"train --json --target {target}", real_file(f"files/{name}.csv"))["evaluation"]["score"] >= least
+    assert run(f"train --json --target {target}", real_file(f"files/{name}"))["evaluation"]["score"] >= least

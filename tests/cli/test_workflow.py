@@ -57,7 +57,7 @@ def test_metrics_are_scikit_learns(name, peer):
 @pytest.mark.parametrize("metric", ["accuracy", "roc_auc"])
 def test_the_score_is_scikit_learns_on_the_same_folds(metric):
     X, y = blobs(100)
-    recipe = Recipe(target="y", C=2, gamma=0.3, metric=metric, positive="0")
+    recipe = Recipe(target="y", C=2, gamma=0.3, metric=metric, positive="0" if metric == "roc_auc" else None)
     found = train(table_of(X, y), recipe).report.evaluation
     splits = pose(table_of(X, y), recipe).splits(np.arange(100), 5, 0)
     peer = make_pipeline(StandardScaler(), sklearn.svm.SVC(C=2, gamma=0.3))
@@ -86,6 +86,30 @@ def test_copies_and_groups_do_not_flatter_noise():
     assert score(table_of(X, y, id=np.arange(240)), C=100, gamma=5) < 0.7
     visits = table_of(X + rng.normal(0, 0.01, X.shape), y, patient=np.arange(240) % 60)
     assert score(visits, C=100, gamma=5, group="patient") < 0.7 < 0.95 < score(visits, C=100, gamma=5)
+
+
+def test_rows_without_a_group_are_split_freely():
+    table = table_of(*blobs(50), ward=["a"] * 5 + [None] * 45)
+    with pytest.warns(TableWarning, match="45 rows have no group"):
+        problem = pose(table, Recipe(target="y", group="ward", columns={"ward": "drop"}))
+    tests = [set(test) for _, test in problem.splits(np.arange(50), 5, 0)]
+    assert all(8 <= len(test) <= 12 for test in tests)
+    assert any(test >= set(range(5)) for test in tests)
+
+
+def test_one_split_gives_no_spread():
+    found = train(
+        table_of(*blobs(40), year=np.arange(40) // 20), Recipe(target="y", time="year", C=1)
+    ).report.evaluation
+    assert (len(found.scores), found.spread) == (1, None)
+
+
+def test_the_exact_model_is_searched_as_itself_with_a_linear_kernel(tmp_path):
+    recipe = Recipe(target="y", model="exact", kernel="linear", C=[1, 2], metric="f1", folds=2)
+    trained, report, search = train(table_of(*blobs(60)), recipe)
+    trained.save(tmp_path / "model")
+    saved = Trained.load(tmp_path / "model").model[-1]
+    assert {type(each.best_estimator_).__name__ for each in (search, saved)} == {report.estimator} == {"SVC"}
 
 
 def test_rows_that_must_repeat_are_split_freely():

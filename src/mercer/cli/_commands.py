@@ -11,7 +11,7 @@ from typer import Argument, BadParameter, Exit, Option, Typer
 
 import mercer
 from mercer.cli._options import Modelling, Reading, with_groups
-from mercer.cli._terminal import reporting, say, to_json
+from mercer.cli._terminal import printable, reporting, say, to_json
 
 app = Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -180,4 +180,4 @@ def diagnose(
         if json:
             print(to_json(diagnosis.to_dict() | {"explanation": explanation.to_dict()}))
         else:
-            print(diagnosis, explanation, sep="\n\n")
+            print(*map(printable, f"{diagnosis}\n\n{explanation}".split("\n")), sep="\n")

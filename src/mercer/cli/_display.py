@@ -33,8 +33,12 @@ def _params(params: dict[str, Any]) -> str:
     return ", ".join(f"{name}={v:.4g}" if isinstance(v, float) else f"{name}={v}" for name, v in params.items())
 
 
-def _figure(value: float | None) -> str:
-    return "-" if value is None else f"{value:.4f}" if 0.001 <= abs(value) < 1000 or not value else f"{value:,.6g}"
+def _figure(value: float | None, beside: float | None = None) -> str:
+    """With four decimals where they suit its size, or the size of the figure that it stands `beside`."""
+    if value is None:
+        return "-"
+    size = abs(value if beside is None else beside)
+    return f"{value:.4f}" if 0.001 <= size < 1000 or not size else f"{value:,.6g}"
 
 
 def show_report(report: Report, saved: Any) -> None:
@@ -70,7 +74,8 @@ def _scores(report: Report, found: Evaluation) -> Iterable[tuple[str, str]]:
         report.duplicates
     )
     yield "Split", found.scheme + (f"; {' and '.join(whole)} kept on one side" if whole else "")
-    yield "Score", f"{found.metric}{about} {_figure(found.score)} ± {_figure(found.spread)} on held-out rows"
+    spread = "" if found.spread is None else f" ± {_figure(found.spread, beside=found.score)}"
+    yield "Score", f"{found.metric}{about} {_figure(found.score)}{spread} on held-out rows"
     yield "Baseline", f"{_figure(found.baseline)} ({found.baseline_rule})"
 
 

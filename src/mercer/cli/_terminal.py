@@ -1,5 +1,6 @@
 """Results go to standard output; notes, progress and faults to standard error."""
 
+import io
 import json
 import math
 import os
@@ -14,9 +15,10 @@ from typing import Any
 
 import typer
 
-_NAMES = "encoding|separator|quotes|header|sheet|decimal|dayfirst|missing|text|format|target|task|time|metric|proba"
+_READING = "encoding|separator|quotes|header|sheet|decimal|dayfirst|missing|text|format"
+_NAMES = f"{_READING}|target|task|time|metric|proba|columns"
 _STRING = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
-_KEYWORD = re.compile(rf"(?<![\w'-])({_NAMES}|columns)=({_STRING}|\[{_STRING}(?:, {_STRING})*\]|True|False|\d+|)")
+_KEYWORD = re.compile(rf"(?<![\w'-])({_NAMES})=({_STRING}|\[{_STRING}(?:, {_STRING})*\]|True|False|\d+|)")
 _FLAGS = {
     ("dayfirst", "True"): "--dayfirst",
     ("dayfirst", "False"): "--monthfirst",
@@ -73,6 +75,8 @@ def reporting() -> Iterator[None]:
             seen.add(str(message))
             say(f"Note: {in_options(str(message))}")
 
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a report must not fail on a name that the terminal cannot show
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("always", UserWarning)

@@ -130,6 +130,12 @@ class CategoryCode:
         encoder = OneHotEncoder(categories=[np.arange(other + self.pools_rare)], handle_unknown="ignore")
         return encoder.set_output(transform="default").fit_transform(places)
 
+    def unseen(self, column: pd.Series) -> Array:
+        """Which rows have a value that training did not. Where training had rare values, any other is one more."""
+        codes, keys = category_keys(column)
+        known = {*self.categories, ""}
+        return np.asarray(np.array([not (self.pools_rare or key in known) for key in keys])[codes])
+
     def names(self, name: str) -> list[str]:
         own = [f"{name}={key}" if key else f"{name} (missing)" for key in self.categories]
         return own + [f"{name} (other)"] * self.pools_rare

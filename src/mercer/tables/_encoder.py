@@ -1,5 +1,6 @@
 """TableEncoder."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -65,7 +66,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         for position, (name, column) in enumerate(table.items()):
             self._fit_column(column, chosen.get(name), written.get(name), leads=position == 0 and table.shape[1] > 1)
         if not self._codes:
-            reasons = "; ".join(f"{name!r} is {each.reason}" for name, each in list(self.decisions_.items())[:10])
+            reasons = "; ".join(
+                f"{name!r} is dropped ({each.reason})" for name, each in list(self.decisions_.items())[:10]
+            )
             raise ValueError(
                 f"No column is left to learn from in {len(table)} sample{'s' * (len(table) > 1)}: {reasons}. "
                 "To keep one, give its kind in columns=."
@@ -104,6 +107,18 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> Rows:
         """The features: a CSR matrix if `sparse_output_`, else an array. Columns are found by name, in any order."""
         check_is_fitted(self)
+        blocks = [code.encode(column) for code, column in self._columns(X, self._codes)]
+        if self.sparse_output_:
+            return sp.hstack([sp.csr_matrix(block) for block in blocks], format="csr")
+        return np.hstack([dense(block) for block in blocks])
+
+    def _unseen(self, X: Any) -> Iterator[pd.Series]:
+        """For each column of categories, its cells that no feature stands for."""
+        codes = {name: code for name, code in self._codes.items() if isinstance(code, CategoryCode)}
+        return (column[code.unseen(column)] for code, column in self._columns(X, codes))
+
+    def _columns(self, X: Any, codes: dict[str, Any]) -> Iterator[tuple[Any, pd.Series]]:
+        """Each code with its column of X, read as in training."""
         table, named = _as_table(X)
         if not (named and hasattr(self, "feature_names_in_")):
             if table.shape[1] != self.n_features_in_:
@@ -113,13 +128,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                 )
             table = table.set_axis(list(self.decisions_), axis=1)
         names = Names(table.columns)
-        blocks = [
-            code.encode(conformed(table[names.find(name)], self.decisions_[name].kind, self._notations[name]))
-            for name, code in self._codes.items()
-        ]
-        if self.sparse_output_:
-            return sp.hstack([sp.csr_matrix(block) for block in blocks], format="csr")
-        return np.hstack([dense(block) for block in blocks])
+        for name, code in codes.items():
+            yield code, conformed(table[names.find(name)], self.decisions_[name].kind, self._notations[name])
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Names such as `age`, `age (missing)`, `port=dover` and `notes:urgent`."""

@@ -96,7 +96,9 @@ class _Head:
         if not self._continues_header(at + 1):
             return at, at + 1
         names, other = (at + 1, at) if self._variety(at + 1) > self._variety(at) else (at, at + 1)
-        note(f"Took the column names from line {self.lines[names]}, and skipped line {self.lines[other]} beside it.")
+        took, skipped = self.lines[names], self.lines[other]
+        cure = f" If the names are on line {skipped}, pass header={skipped}." * (other > names)
+        note(f"Took the column names from line {took}, and skipped line {skipped} beside it.{cure}")
         return names, at + 2
 
     def _below_title(self) -> int:

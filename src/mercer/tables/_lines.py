@@ -5,6 +5,8 @@ import zlib
 from collections.abc import Generator
 from pathlib import Path
 
+from mercer._estimator.parameters import ParameterError
+
 LONGEST_LINE = 2**24
 
 
@@ -30,4 +32,4 @@ def text_lines(path: Path, encoding: str) -> Generator[str]:
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise ValueError(f"The gzip data is damaged or cut short after line {number}: {error}.") from None
     except LookupError:
-        raise ValueError(f"There is no text encoding called {encoding!r}.") from None
+        raise ParameterError(f"There is no text encoding called {encoding!r}.") from None

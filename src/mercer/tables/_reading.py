@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mercer._estimator.parameters import ParameterError
 from mercer.tables._delimited import delimited_records
 from mercer.tables._encoder import TableEncoder
 from mercer.tables._interpreter import Interpreter
@@ -124,6 +125,8 @@ def _opened(path: Path, options: Options, rows: int, keep: list[str]) -> Iterato
     try:
         with ExitStack() as stack:
             yield _Source(path, options, rows, keep, stack)
+    except ParameterError:
+        raise
     except ValueError as error:
         raise ValueError(f"{path.name}: {error}") from None
 

@@ -26,11 +26,14 @@ class ClassScore:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """`score` and `spread` are the mean and the standard deviation of `scores`. `baseline` ignores the inputs."""
+    """`score` is the mean of `scores`, and `spread` the standard deviation of several.
+
+    `baseline` ignores the inputs.
+    """
 
     metric: str
     score: float
-    spread: float
+    spread: float | None
     scores: list[float]
     baseline: float
     baseline_rule: str
@@ -56,13 +59,14 @@ def outer_splits(procedure: Procedure, folds: int) -> tuple[list[tuple[Array, li
     """
     problem, seed = procedure.problem, procedure.seed
     splits: list[Split] = problem.splits(np.arange(len(problem.y)), folds, seed)
+    whole, count, plural = [(train, [test]) for train, test in splits], len(splits), "s" * (len(splits) > 1)
     if problem.ties.time is not None:
-        return [(train, [test]) for train, test in splits], f"{len(splits)} periods, each predicted from its past"
+        return whole, f"{count} period{plural}, predicted from the past"
     if splits and len(problem.y) > LARGE:
         train, test = splits[0]
         if parts := [test[part] for _, part in problem.splits(test, folds, seed)]:
             return [(train, parts)], f"{len(parts)} parts of one held-out fold"
-    return [(train, [test]) for train, test in splits], f"{len(splits)} folds"
+    return whole, f"{count} fold{plural}"
 
 
 def evaluate(procedure: Procedure, folds: int, done: Callable[[float], None]) -> Evaluation | None:
@@ -87,7 +91,7 @@ def evaluate(procedure: Procedure, folds: int, done: Callable[[float], None]) ->
     return Evaluation(
         metric=metric.name,
         score=float(np.mean(scores)),
-        spread=float(np.std(scores, ddof=len(scores) > 1)),
+        spread=float(np.std(scores, ddof=1)) if len(scores) > 1 else None,
         scores=scores,
         baseline=baseline,
         baseline_rule=rule,

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from mercer._runtime.types import Array, Rows
+from mercer.kernels import Linear
 from mercer.tables import TableEncoder
 from mercer.tuning import TunedSVC, TunedSVR
 from mercer.workflow._plan import Plan
@@ -68,6 +69,8 @@ class Procedure:
         options |= {f"{name}s": values for name, values in axes.items()}
         if self.plan.params["n_components"]:
             options["n_components"] = min(self.plan.params["n_components"], len(rows))
+        if self.plan.model == "exact" and self.plan.params["kernel"] == "linear":
+            options["kernel"] = Linear()  # by name, it would make the search try the linear model instead
         kind = TunedSVC if problem.task == "classification" else TunedSVR
         return self.plan.make(kind, cv=splits, scoring=problem.metric.scorer(), **options).fit(X, problem.y[rows])
 
@@ -77,7 +80,7 @@ class Procedure:
         if not metric.moves_threshold or len(np.unique(self.problem.y[rows])) != 2 or plan.params["nu"]:
             return None
         axes = {name: [value] for name, value in ({"C": 1.0} | params).items()}
-        if plan.params["kernel"] not in ("linear", "cosine") and isinstance(params.get("gamma", "scale"), str):
+        if plan.has_gamma and isinstance(params.get("gamma", "scale"), str):
             axes["gamma"] = [plan.make(plan.estimator, **params).fit(X, self.problem.y[rows]).kernel_.gamma]
         model = self._search(X, rows, axes, threshold=metric.scorer())
         # Splits of these rows mean nothing later, and a model file cannot hold a function.

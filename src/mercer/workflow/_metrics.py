@@ -92,6 +92,8 @@ def choose_metric(name: str | None, task: str, y: Array, positive: Any) -> Metri
     if metric.task != task:
         raise ParameterError(f"{name} is a metric for {metric.task}. For {task}, choose from {', '.join(suitable)}.")
     if not metric.binary:
+        if positive is not None:
+            raise ParameterError(f"{metric.name} has no positive class. Name a metric that has, such as metric='f1'.")
         return metric
     classes, counts = np.unique(y, return_counts=True)
     if len(classes) > 2:

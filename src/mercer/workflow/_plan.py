@@ -35,6 +35,10 @@ class Plan:
     axes: dict[str, list[Any]]
     searches: bool
 
+    @property
+    def has_gamma(self) -> bool:
+        return self.params["kernel"] not in ("linear", "cosine")
+
     def make(self, kind: Any, **params: Any) -> Any:
         taken = kind().get_params()
         return kind(**{name: value for name, value in (self.params | params).items() if name in taken})
@@ -98,6 +102,8 @@ def _check(plan: Plan, recipe: Recipe) -> None:
         raise ParameterError(f"The model is {name}, which has no {unused[0]}.")
     if plan.model == "linear" and recipe.kernel not in (None, "linear"):
         raise ParameterError(f"The linear model cannot have the kernel {recipe.kernel}.")
+    if "gamma" in plan.axes and not plan.has_gamma:
+        raise ParameterError(f"The kernel {plan.params['kernel']} has no gamma.")
     if plan.searches and plan.params["nu"]:
         raise ParameterError(f"{name} cannot be tuned. Train it with one value for each parameter.")
     if plan.searches and any(isinstance(gamma, str) for gamma in plan.axes.get("gamma", ())):

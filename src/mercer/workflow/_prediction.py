@@ -1,6 +1,7 @@
 """Predictions for a file of any length, a chunk at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,7 @@ class Predictions:
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
         self._rows, self._tally = 0, _Tally(self.trained.facts.get("target"), self._classes)
+        unseen = _Unseen()
         for table, written in read_chunks(self.path, like=self.trained.encoder, keep=self.keep, **self.reading):
             model, X = self.trained.model, table
             if hasattr(model, "steps"):  # encode once for all the outputs
@@ -51,8 +53,10 @@ class Predictions:
             predicted = model.predict(X)
             self._rows += len(table)
             self._tally.add(table, predicted)
+            unseen.add(self.trained.encoder._unseen(table))
             added = self._extras(model, X) | {"prediction": self._spelled(predicted)}
             yield written.assign(**{_unused(name, written.columns): values for name, values in added.items()})
+        unseen.report()
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -77,6 +81,23 @@ class Predictions:
         if self._classes is None:
             return predicted
         return np.asarray(np.array(self._labels, object)[self._classes.searchsorted(predicted)])
+
+
+class _Unseen:
+    """Categories that training did not have. They get a prediction, but may be old ones under new names."""
+
+    def __init__(self) -> None:
+        self.counts, self.examples = Counter[str](), dict[str, str]()
+
+    def add(self, columns: Iterable[pd.Series]) -> None:
+        for cells in filter(len, columns):
+            self.counts[cells.name] += len(cells)
+            self.examples.setdefault(cells.name, str(cells.iloc[0])[:40])
+
+    def report(self) -> None:
+        for name, count in self.counts.items():
+            rows = f"{count:,} row{'s' * (count > 1)}"
+            note(f"In {rows}, {name!r} has a value that training did not, such as {self.examples[name]!r}.")
 
 
 class _Tally:

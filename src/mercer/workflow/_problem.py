@@ -69,7 +69,7 @@ def pose(table: pd.DataFrame, recipe: Recipe) -> Problem:
     positive = None if recipe.positive is None else find_class(recipe.positive, np.unique(y))
     metric = choose_metric(recipe.metric, task, y, positive)
     inputs = table.drop(columns=[name for name in (target, group) if name])
-    encoder = TableEncoder(columns=recipe.columns or None, scale=recipe.scale).fit(inputs)
+    encoder = TableEncoder(columns=_overrides(table, recipe, target, group), scale=recipe.scale).fit(inputs)
     groups, duplicates = _groups(inputs, encoder, table[group] if group else None)
     strata = pd.factorize(y, sort=True)[0] if task == "classification" else np.zeros(len(y), int)
     ties = Ties(groups, strata, _moments(table[time]) if time else None)
@@ -94,6 +94,16 @@ def _aim(table: pd.DataFrame, target: str | None, asked: str | None, libsvm: boo
     return task, reason, target_values(table[target], task)
 
 
+def _overrides(table: pd.DataFrame, recipe: Recipe, target: str | None, group: str | None) -> dict[str, str] | None:
+    """The kinds that were asked for. The group is no input, so it needs no dropping."""
+    kinds = {find_column(table, name): kind for name, kind in recipe.columns.items()}
+    if target in kinds:
+        raise ParameterError(f"{target!r} is the target, not an input. To say what it holds, pass task=.")
+    if group and kinds.pop(group, "drop") != "drop":
+        raise ParameterError(f"{group!r} is the group, which is never an input.")
+    return kinds or None
+
+
 def _groups(inputs: pd.DataFrame, encoder: TableEncoder, given: pd.Series | None) -> tuple[Array, int]:
     """Rows are copies if the model cannot tell them apart, whatever their identifiers say."""
     used = inputs[[name for name, decision in encoder.decisions_.items() if decision.kind != "drop"]]
@@ -102,7 +112,15 @@ def _groups(inputs: pd.DataFrame, encoder: TableEncoder, given: pd.Series | None
         note("The columns allow so few combinations that rows must repeat, so equal rows are split like any others.")
         groups = np.arange(len(used))
     duplicates = len(used) - int(groups.max()) - 1
-    return groups if given is None else joined(groups, copies(given.to_frame())), duplicates
+    return groups if given is None else joined(groups, _given_groups(given)), duplicates
+
+
+def _given_groups(column: pd.Series) -> Array:
+    numbers = pd.factorize(column)[0]
+    if lacking := int(np.sum(numbers < 0)):
+        note(f"{lacking:,} rows have no group in {column.name!r}, so each counts as a group of its own.")
+        numbers[numbers < 0] = numbers.max() + 1 + np.arange(lacking)
+    return np.asarray(numbers)
 
 
 def _moments(column: pd.Series) -> Array:

@@ -95,14 +95,15 @@ def train(
     procedure = _procedure(table, recipe, always_search)
     problem, plan = procedure.problem, procedure.plan
     evaluation = evaluate(procedure, recipe.folds, watch or (lambda share: None))
-    _comment_on(evaluation, problem)
+    classes = _spellings(source, problem, reading) if problem.task == "classification" else []
+    _comment_on(evaluation, problem, classes)
     fitted = procedure.fit(np.arange(len(problem.y)))
     fixed = {name: plan.params[name] for name in ("kernel", "nu", "n_components") if plan.params[name]}
     report = Report(
         target=problem.target,
         task=problem.task,
         task_reason=problem.reason,
-        classes=_spellings(source, problem, reading) if problem.task == "classification" else [],
+        classes=classes,
         positive=problem.metric.positive,
         rows=len(problem.y),
         skipped=len(table) - len(problem.y),
@@ -141,15 +142,18 @@ def _procedure(table: pd.DataFrame, recipe: Recipe, always_search: bool) -> Proc
     return Procedure(problem, make_plan(problem, recipe, always_search=always_search), recipe.seed)
 
 
-def _comment_on(evaluation: Evaluation | None, problem: Problem) -> None:
+def _comment_on(evaluation: Evaluation | None, problem: Problem, classes: list[str]) -> None:
     if evaluation is None:
         note("There are too few rows, groups or times to hold any out, so the model has no score.")
-    elif problem.task != "novelty" and problem.metric.sign * (evaluation.score - evaluation.baseline) <= 0:
+    elif problem.task == "novelty":
+        if 1 - evaluation.score > 2 * (1 - evaluation.baseline):
+            note("The model rejects over twice the share of new rows that nu aims for. A smaller gamma rejects fewer.")
+    elif problem.metric.sign * (evaluation.score - evaluation.baseline) <= 0:
         note("On held-out rows the model does no better than the baseline, which ignores the inputs.")
     elif problem.metric.name == "accuracy":
-        missed = [each.label for each in evaluation.classes if each.recall is not None and each.recall < 0.5]
-        if missed:
-            note(f"Most rows of the classes {missed[:10]} are missed. If they matter, try metric='f1_macro'.")
+        recalls = zip(classes, (each.recall for each in evaluation.classes), strict=True)
+        if missed := [repr(label) for label, recall in recalls if recall is not None and recall < 0.5]:
+            note(f"The model misses most rows of {', '.join(missed[:10])}. If they matter, try metric='f1_macro'.")
 
 
 def _spellings(source: Source, problem: Problem, reading: dict[str, Any]) -> list[str]:
