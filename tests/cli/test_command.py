@@ -214,7 +214,8 @@ def test_a_model_saved_from_python_predicts(run, shop):
 def test_figures_of_the_practical_guide(run, name, options, percent):
     run(f"train {options} --folds 2 -o model", real_file(f"files/{name}"))
     summary = run("predict --json -o out.csv model", real_file(f"files/{name}.t"))
-    assert 100 * summary["accuracy"] == pytest.approx(percent, abs=0.001)
+    # One of svmguide1's 4,000 rows is so near the boundary that its side depends on where the solver stops.
+    assert 100 * summary["accuracy"] == pytest.approx(percent, abs=0.026)
 
 
 @pytest.mark.parametrize(

@@ -158,6 +158,13 @@ def test_a_large_table_takes_the_cheaper_ways(monkeypatch):
     assert report.evaluation.score > 0.7
 
 
+@pytest.mark.parametrize(("components", "searched"), [(20, "ApproxSVC"), (1000, "SVC")])
+def test_the_exact_model_stands_in_for_many_landmarks_in_a_search(components, searched):
+    recipe = Recipe(target="y", model="approximate", components=components, C=[1, 4], gamma=0.1, folds=2)
+    trained, _, search = train(table_of(*blobs(60)), recipe)
+    assert [type(each).__name__ for each in (search.best_estimator_, trained.model[-1])] == [searched, "ApproxSVC"]
+
+
 @pytest.mark.parametrize("y", [[0, 1], [0, 0, 1], [0, 0, 0, 0, 0, 1], [0, 0, 1, 1, 1, 2], [0.1, 0.7, 0.9]])
 def test_tiny_tables_train(y):
     table = table_of(blobs(len(y))[0], y)

@@ -16,6 +16,7 @@ from mercer.workflow._recipe import AXES
 
 _SEARCHED_ROWS = {"exact": 5000, "approximate": 5000, "linear": 50_000}
 _SMALL = 500
+_FEW_LANDMARKS = 200
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,10 @@ class Procedure:
         search, searched, params = None, 0, {name: values[0] for name, values in self.plan.axes.items()}
         if self.plan.searches:
             sample = self.problem.ties.take(rows).sample(_SEARCHED_ROWS[self.plan.model], self.seed)
-            if search := self._search(X[sample], rows[sample], self._axes(rows), probability=False):
+            # On so few rows many landmarks come close to the exact model, whose search is far quicker.
+            landmarks = self.plan.params["n_components"]
+            options = {"probability": False} | ({"n_components": None} if (landmarks or 0) > _FEW_LANDMARKS else {})
+            if search := self._search(X[sample], rows[sample], self._axes(rows), **options):
                 searched = len(sample)
                 params = {name: value for name, value in search.best_params_.items() if name in AXES}
         model = self._with_threshold(X, rows, params)
@@ -68,7 +72,7 @@ class Procedure:
             return None
         options |= {f"{name}s": values for name, values in axes.items()}
         if self.plan.params["n_components"]:
-            options["n_components"] = min(self.plan.params["n_components"], len(rows))
+            options.setdefault("n_components", min(self.plan.params["n_components"], len(rows)))
         if self.plan.model == "exact" and self.plan.params["kernel"] == "linear":
             options["kernel"] = Linear()  # by name, it would make the search try the linear model instead
         kind = TunedSVC if problem.task == "classification" else TunedSVR
