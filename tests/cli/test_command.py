@@ -113,6 +113,15 @@ def test_a_report_suits_an_ascii_terminal(run, shop):
     assert (result.exit_code, "Saved" in result.stdout) == (0, True)
 
 
+@pytest.mark.skipif(not os.path.isdir("/dev/fd"), reason="needs a path to a pipe")
+def test_a_table_can_come_through_a_pipe(run):
+    reader, writer = os.pipe()
+    with open(reader, "rb"):
+        with open(writer, "w") as pipe:
+            pipe.write("".join(f"{k % 2} 1:{k % 2 + k / 50}\n" for k in range(20)))
+        assert run(f"train /dev/fd/{reader} -C 1 -o model --json")["classes"] == ["0", "1"]
+
+
 def test_predictions_stream(run, shop):
     run(QUICK)
     shop.loc[np.arange(20_100) % 120].to_csv("long.csv", index=False)

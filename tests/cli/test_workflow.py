@@ -153,7 +153,8 @@ def test_a_large_table_takes_the_cheaper_ways(monkeypatch):
     monkeypatch.setattr(_plan, "MOST_EXACT_ROWS", 300)
     monkeypatch.setattr(_evaluation, "LARGE", 300)
     monkeypatch.setitem(_fitting._SEARCHED_ROWS, "approximate", 100)
-    report = train(table_of(*blobs(600)), Recipe(target="y", C=[1, 4], gamma=0.1, components=20)).report
+    trained, report, _ = train(table_of(*blobs(600)), Recipe(target="y", C=[1, 4], gamma=0.1, components=20))
+    assert not hasattr(trained.model, "predict_proba")
     assert (report.estimator, report.search.rows, report.evaluation.rows) == ("ApproxSVC", 100, 120)
     assert report.evaluation.score > 0.7
 

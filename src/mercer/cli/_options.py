@@ -62,7 +62,7 @@ class Modelling:
     class_weight: Annotated[
         list[str] | None, _option("'balanced', or a class's weight. Repeatable.", "CLASS=WEIGHT")
     ] = None
-    proba: Annotated[bool | None, _option("Fit probabilities. [default: when tuning]")] = None
+    proba: Annotated[bool | None, _option("Fit probabilities. [default: when tuning, unless approximate]")] = None
     seed: Annotated[int, _option("For folds and samples.", "N")] = 0
     jobs: Annotated[int | None, _option("Threads. [default: every core]", "N")] = None
 

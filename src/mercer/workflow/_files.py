@@ -24,6 +24,8 @@ def check_output(output: FilePath, *inputs: FilePath) -> None:
         raise ParameterError(f"The output {path} is a folder. Name a file.")
     if not path.parent.is_dir():
         raise ParameterError(f"The output's folder {path.parent} does not exist.")
+    if not path.exists() and not os.access(path.parent, os.W_OK):
+        raise ParameterError(f"The output's folder {path.parent} is read-only. Choose another.")
     for each in map(Path, inputs):
         if path.resolve() == each.resolve() or (path.exists() and each.exists() and path.samefile(each)):
             raise ParameterError(f"The output {path} would replace {each}. Choose another name.")

@@ -49,6 +49,9 @@ def make_plan(problem: Problem, recipe: Recipe, *, always_search: bool) -> Plan:
     model, reason = _family(problem, recipe, nu)
     estimator, axes = _MODELS[problem.task]["nu" if nu else model], recipe.axes
     searches = always_search or any(len(values) > 1 for values in axes.values()) or not (axes or nu)
+    # Probabilities move the boundary a little, so a model that is spelled out gets none unasked. Nor does the
+    # approximate model, for which they cost five more whole fits.
+    calibrates = searches and model != "approximate" and len(problem.y) >= _FEWEST_TO_CALIBRATE
     params = {
         "kernel": "linear" if model == "linear" else recipe.kernel or "rbf",
         "degree": recipe.degree,
@@ -56,8 +59,7 @@ def make_plan(problem: Problem, recipe: Recipe, *, always_search: bool) -> Plan:
         "nu": nu,
         "n_components": recipe.components if model == "approximate" else None,
         "class_weight": _class_weight(recipe.class_weight, problem),
-        # Probabilities move the boundary a little, so a model that is spelled out gets none unasked.
-        "probability": searches and len(problem.y) >= _FEWEST_TO_CALIBRATE if recipe.proba is None else recipe.proba,
+        "probability": calibrates if recipe.proba is None else recipe.proba,
         "random_state": recipe.seed,
         "n_jobs": recipe.n_jobs,
     }

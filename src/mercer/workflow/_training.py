@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -157,9 +158,9 @@ def _comment_on(evaluation: Evaluation | None, problem: Problem, classes: list[s
 
 
 def _spellings(source: Source, problem: Problem, reading: dict[str, Any]) -> list[str]:
-    """A class that the file writes as +1, 1.0 or TRUE is written so in predictions."""
+    """A class that the file writes as +1, 1.0 or TRUE is written so in predictions. A pipe cannot be read again."""
     classes, first = np.unique(problem.y, return_index=True)
-    if isinstance(source, pd.DataFrame) or classes.dtype == object:
+    if isinstance(source, pd.DataFrame) or not Path(source).is_file() or classes.dtype == object:
         return [str(label) for label in classes.tolist()]
     rows, found = problem.inputs.index[first], dict[int, Any]()
     with closing(read_chunks(source, like=problem.encoder, keep=[str(problem.target)], **reading)) as chunks:
