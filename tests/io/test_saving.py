@@ -8,17 +8,44 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 from sklearn import model_selection as splitters
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import Normalizer, StandardScaler
+from sklearn.preprocessing import MaxAbsScaler, Normalizer, RobustScaler, StandardScaler
 
 import mercer
 from mercer import SVC, kernels
 from mercer.io._types import name_of
 
-from .saved_models import CASES, EVERY_KERNEL, FIXTURES, FRAME, REAL, SPARSE, TEXT, THREE, TWO, X, fitted, outputs
+from .saved_models import (
+    CASES,
+    EVERY_KERNEL,
+    FIXTURES,
+    FRAME,
+    NAMES,
+    REAL,
+    SPARSE,
+    TABLE,
+    TEXT,
+    THREE,
+    TWO,
+    X,
+    fitted,
+    outputs,
+    outputs_for,
+)
+
+ESTIMATORS = [name for name in mercer.__all__ if name[0].isupper()]
+OPTIONS = {
+    "probability": True,
+    "n_components": 5,
+    "random_state": 0,
+    "optimizer": None,
+    "Cs": [1],
+    "gammas": [1],
+    "cv": 2,
+}
 
 KILLED_AFTER_LOADING = """
 import os, sys, mercer
@@ -74,6 +101,17 @@ def test_a_loaded_model_is_whole_and_predicts_bit_for_bit(name, reloaded):
     assert_same(model, loaded)
     assert getattr(loaded, "_derived", {}) == {}
     assert_same(before, outputs(name, loaded))
+
+
+@pytest.mark.parametrize("samples", [SPARSE, FRAME, TABLE], ids=["sparse", "frame", "table"])
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_every_estimator_on_every_kind_of_samples(name, samples, reloaded):
+    model = getattr(mercer, name)()
+    model.set_params(**{key: OPTIONS[key] for key in OPTIONS.keys() & model.get_params().keys()})
+    if samples is TABLE:
+        model = make_pipeline(mercer.tables.TableEncoder(), model)
+    model.fit(samples, NAMES if is_classifier(model) else REAL)
+    assert_same(outputs_for(samples, model), outputs_for(samples, reloaded(model)))
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -169,6 +207,19 @@ def test_a_stream_goes_on(feature_map, reloaded):
     model = mercer.StreamingSVC(feature_map=feature_map, random_state=np.random.RandomState(0))
     loaded = reloaded(model.partial_fit(X[:12] + 100, THREE[:12], classes=[0, 1, 2]))
     assert_same(*(each.partial_fit(X[12:] + 100, THREE[12:]).coef_ for each in (model, loaded)))
+
+
+@pytest.mark.parametrize(
+    "scaler",
+    [
+        StandardScaler(with_mean=False),
+        StandardScaler(with_std=False),
+        RobustScaler(with_centering=False, with_scaling=False),
+        MaxAbsScaler(),
+    ],
+)
+def test_scalers_with_steps_switched_off(scaler, reloaded):
+    assert_same(scaler.fit(X.astype(np.float32)).transform(X), reloaded(scaler).transform(X))
 
 
 def test_a_pipeline_forgets_its_folder_of_pickles(reloaded):

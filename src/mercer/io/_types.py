@@ -1,20 +1,16 @@
 """The only classes that a model file can name, and the parameters and state that describe each.
 
 A name in a file never changes. A class that moves changes rows here, and one whose parameters or fitted attributes
-change gets a new format and an entry in `MIGRATIONS`. A new parameter needs neither: old files take its default.
+change needs a new format, and `decode` must convert the old. A new parameter needs neither: old files take its default.
 """
 
 import dataclasses
 import inspect
 import sys
-from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
 Fields = dict[str, Any]
-
-MIGRATIONS: dict[int, Callable[[str, Fields, Fields], None]] = {}
-"""For each old format, a function that edits an object's parameters and state, given its name, into the next format."""
 
 _ROWS = [
     ("", "mercer.svm", "SVC NuSVC SVR NuSVR OneClassSVM"),
@@ -47,7 +43,7 @@ _ROWS = [
 ]
 HOMES = {prefix + name: (module, name) for prefix, module, names in _ROWS for name in names.split()}
 
-_OUTPUT_SETTING = "_sklearn_output_config"  # where `set_output` keeps its choice
+OUTPUT_SETTING = "_sklearn_output_config"  # where `set_output` keeps its choice
 _UNSAVED = {"_derived", "_metadata_request"}
 _WITH_CLASS_DEFAULTS = {"_any_width", "_listed"}
 
@@ -100,4 +96,4 @@ def _is_state(name: str, kind: type, key: str) -> bool:
     if not hasattr(kind, "fit") or key in _UNSAVED or (hasattr(kind, key) and key not in _WITH_CLASS_DEFAULTS):
         return False
     public = key.endswith("_") and not key.startswith("_")
-    return public or key == _OUTPUT_SETTING or not (name.startswith("sklearn.") or key.startswith("__"))
+    return public or key == OUTPUT_SETTING or not (name.startswith("sklearn.") or key.startswith("__"))
