@@ -1,5 +1,7 @@
 """The four commands. Each imports the library when it runs, so that --help is instant."""
 
+import atexit
+import gc
 import os
 import sys
 from contextlib import nullcontext
@@ -33,6 +35,9 @@ def _version(asked: bool) -> None:
 @app.callback()
 def main(version: Annotated[bool, Option("--version", callback=_version, help="Show the version.")] = False) -> None:
     """Support vector machines, from a table to an honestly scored model and its predictions."""
+    # Imports and rows make many objects and few cycles. Searching them, now and at exit, is a quarter of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 @app.command()
