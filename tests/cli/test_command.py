@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose
 from sklearn.metrics import r2_score
 from sklearn.pipeline import make_pipeline
 from support import real_file
+from typer import BadParameter
 from typer.testing import CliRunner
 
 import mercer
@@ -52,6 +53,8 @@ def test_the_same_table_gives_the_same_model(run, shop):
         run(f"train {name}.csv --target churn -C 1,10 --gamma 2^-2,1")
     first, second = (run(f"predict {name}.mercer shop.csv --proba").stdout for name in ("shop", "other"))
     assert first == second
+    run("train shop.csv --target churn -C 1,10 --gamma 2^-2,1 --jobs 1 -o again")
+    assert run("predict again shop.csv --proba").stdout == first
 
 
 def test_regression_is_scikit_learns_across_chunks(run):
@@ -172,6 +175,14 @@ def test_an_output_replaces_no_input_and_a_failure_no_output(run, shop):
     assert "Line 3" in run("predict shop.mercer bad.csv -o shop.csv", status=1).stderr
     assert "again with --proba" in run("predict shop.mercer shop.csv --proba", status=1).stderr
     assert before == {path: path.read_bytes() for path in Path().iterdir()}
+
+
+def test_standard_output_is_not_appended_to_an_input(shop, monkeypatch):
+    with open("shop.csv", "a") as file, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", file)
+        patch.setattr(sys, "__stdout__", file)
+        with pytest.raises(BadParameter, match="goes to the input"):
+            app(["predict", "model", "shop.csv"], standalone_mode=False)
 
 
 def test_tune_prints_and_draws_every_setting(run, shop):
