@@ -10,6 +10,7 @@ import scipy.sparse as sp
 
 from mercer._runtime.types import Array, Rows
 from mercer._tiles.source import Bound, Weights
+from mercer.gram.device import OnDevice
 from mercer.kernels import Kernel
 from mercer.kernels._given import Precomputed
 from mercer.kernels._samples import as_rows, dense
@@ -129,7 +130,7 @@ def _width(X: Rows) -> int:
 
 def _widths_for(kernel: Kernel, centres: Rows) -> range:
     """The numbers of features that a sample may have."""
-    if not isinstance(kernel, Precomputed):
+    if not isinstance(kernel.kernel if isinstance(kernel, OnDevice) else kernel, Precomputed):
         return range(_width(centres), _width(centres) + 1)
     if centres.ndim != 1 or centres.dtype.kind != "i" or centres.min(initial=0) < 0:
         raise ValueError("With a precomputed kernel, the model's centres must be the numbers of training samples.")

@@ -18,7 +18,7 @@ from mercer.solvers.primal.objective import Limits, Minimum, Penalty
 from mercer.solvers.shifted import conjugate_gradients
 
 _LARGEST_HESSIAN = 1500
-_GROWTH, _LARGEST_SIGMA = 3.0, 1e4
+_GROWTH, _LARGEST_GROWTH, _LARGEST_SIGMA = 3.0, 3e6, 1e4
 _SHORTEST = 1e-9
 
 
@@ -96,7 +96,7 @@ def crammer_singer(features: Plain, labels: Array, C: Array, penalty: Penalty, l
     problem = _Smoothed(features, labels, C, penalty)
     W = np.zeros((len(problem.truth), features.width + 1))
     F = problem.scores(W)
-    step = 0
+    step, largest = 0, min(_LARGEST_SIGMA, _LARGEST_GROWTH * problem.sigma)
     while (step := step + 1) < limits.steps:
         value, P = problem.at(W, F)
         G = penalty.gradient(W) + problem.back(C * (P - problem.truth))
@@ -114,6 +114,6 @@ def crammer_singer(features: Plain, labels: Array, C: Array, penalty: Penalty, l
             if length > _SHORTEST:
                 W, F = W + length * D, F + length * change
                 continue
-        problem.centre, problem.sigma = P, min(_GROWTH * problem.sigma, _LARGEST_SIGMA)
+        problem.centre, problem.sigma = P, min(_GROWTH * problem.sigma, largest)
     W[:, -1] -= W[:, -1].mean()
     return Minimum(W, step, step < limits.steps)
