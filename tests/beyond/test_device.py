@@ -13,7 +13,7 @@ import mercer
 from mercer.diagnostics import certificate
 from mercer.gram import Gram
 from mercer.gram.device import OnDevice
-from mercer.kernels import RBF, Linear, Substring, White
+from mercer.kernels import RBF, Laplacian, Linear, Polynomial, Substring, White
 
 pytestmark = pytest.mark.device
 
@@ -34,6 +34,29 @@ def test_contract(device, kernel, pair, storage, density):
     assert_allclose(gram.matmul(weights), K @ weights, rtol=1e-10, atol=1e-11)
     noise = gram.bound.noise(np.float32)
     assert np.all(np.abs(gram.block(everyone, everyone, gram.fastest) - K) <= 16 * 2.0**-24 * np.outer(noise, noise))
+
+
+@pytest.mark.parametrize("width", [3, 20, 70, 1500])
+@pytest.mark.parametrize("kind", [RBF, Laplacian, Polynomial])
+def test_contract_across_tiles(device, kind, width):
+    """Several tiles each way, none of them whole, with errors inside the bound that the float64 check relies on."""
+    rng, kernel = np.random.default_rng(width), kind(gamma=1 / width)
+    n = 1111 if device == "cuda" else 150
+    X, weights = rng.normal(size=(n, width)) + 2 * rng.normal(size=(3, width))[np.arange(n) % 3], rng.normal(size=n)
+    gram, K, order = Gram(OnDevice(kernel, device).bind(X, 1), 1, 0), kernel(X), rng.permutation(n)
+    for real, unit in ((np.float32, 2.0**-24), (np.float64, 2.0**-48)):
+        noise = gram.bound.noise(real)
+        errors = gram.block(order[:70], order, real) - K[np.ix_(order[:70], order)]
+        assert np.all(np.abs(errors) <= 16 * unit * np.outer(noise[order[:70]], noise[order]))
+        errors = gram.matmul(weights, real) - K @ weights
+        assert np.all(np.abs(errors) <= 16 * unit * noise * np.linalg.norm(weights * noise))
+
+
+def test_sparse_and_dense_samples_meet(device):
+    """Sparse samples are stored dense if they are full enough, so each side may be stored either way."""
+    full, thin = (sp.random_array((40, 3000), density=share, format="csr", rng=0) for share in (0.05, 0.001))
+    for A, B in ((full, thin), (thin, full), (thin, thin)):
+        assert_allclose(OnDevice(RBF(gamma=0.05), device)(A, B), rbf(A.toarray(), B.toarray(), 0.05), rtol=1e-12)
 
 
 @pytest.mark.parametrize("name", ["SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"])
@@ -81,6 +104,14 @@ def test_reduced_precision_is_noticed(device, monkeypatch):
     assert bound.allows_float32()
     monkeypatch.setattr(torch.Tensor, "__matmul__", lambda x, y: torch.mm(x.half().float(), y))
     assert not bound.allows_float32()
+
+
+def test_tf32_leaves_the_model_certified(device, monkeypatch):
+    monkeypatch.setattr(sys.modules["torch"].backends.cuda.matmul, "allow_tf32", True)
+    X, y = blobs(600, 3)
+    model = mercer.SVC(kernel=RBF() + Linear(), tol=1e-5, device=device).fit(X, y)
+    assert_array_equal(model.predict(X), model.set_params(device="cpu").predict(X))
+    assert certificate(model, X, y).holds
 
 
 def test_nothing_falls_back_silently(device, monkeypatch):

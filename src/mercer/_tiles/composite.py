@@ -11,7 +11,7 @@ from mercer._runtime.memory import at, call, on_stack
 from mercer._runtime.types import Array, Rows
 from mercer._runtime.vectors import REGISTER_BYTES, load, store
 from mercer._tiles.bound import check_range
-from mercer._tiles.foreign import ForeignSource
+from mercer._tiles.foreign import Blockwise, ForeignSource
 from mercer._tiles.source import Block, Bound, Leaf, Source
 from mercer._tiles.sweep import DEPTH, SOURCE, STRIP_BYTES, TILE_BYTES
 
@@ -63,7 +63,8 @@ class BoundComposite(Bound):
     def source(self, rows: Bound, real: Any, threads: int) -> Source:
         assert isinstance(rows, BoundComposite)
         if not self.native:
-            return ForeignSource(self.blocks(rows, lambda mine, theirs: mine.source(theirs, real, threads).block), real)
+            block = self.blocks(rows, lambda mine, theirs: mine.source(theirs, real, threads).block)
+            return ForeignSource(Blockwise(block), real)
         parts = [mine.source(theirs, real, threads) for mine, theirs in zip(self.parts, rows.parts, strict=True)]
         fields: dict[str, Any] = {
             "centres": parts[0].address,

@@ -5,6 +5,7 @@ That is a linear model on Nystroem's features, but they are never whitened and n
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -18,7 +19,7 @@ from mercer._estimator.primal_model import Data, PrimalClassifier, PrimalModel, 
 from mercer._runtime.threads import map_parts
 from mercer._runtime.types import Array
 from mercer.approximation._landmarks import LandmarkModel
-from mercer.solvers.primal.blocks import Block, LocalBlocks, RowBlocks, deviations
+from mercer.solvers.primal.blocks import Block, LocalBlocks, ResidentBlock, RowBlocks, deviations
 from mercer.solvers.primal.features import Landmarks, Plain
 from mercer.solvers.primal.newton import newton
 from mercer.solvers.primal.objective import Loss, Minimum, Penalty
@@ -72,8 +73,10 @@ class ApproxModel(LandmarkModel, PrimalModel):
         return found
 
     def _blocks(self, data: Data) -> RowBlocks:
-        features, threads = Landmarks(self._placed_kernel, self.components_), self._threads if self._on_host else 1
+        features, threads = Landmarks(self._placed_kernel, self.components_), self._threads
         n, width, bound = data.size, features.bound.size, features.bound
+        if not self._on_host and isinstance(data, Block):
+            return ResidentBlock(data, partial(features, threads=threads), width)
         costly = bound.source(bound, np.float64, 1).cost >= _WORTH_STORING_CYCLES
         if not (isinstance(data, Block) and costly and 8 * n * width <= self.cache_size * 2**20):
             return data.blocks(features, width, threads)

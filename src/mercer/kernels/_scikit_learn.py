@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from mercer._runtime.types import Array, Rows
-from mercer._tiles.foreign import BoundFunction, ForeignSource
+from mercer._tiles.foreign import Blockwise, BoundFunction, ForeignSource
 from mercer._tiles.source import Bound, Source
 from mercer.kernels._base import Kernel
 from mercer.kernels._distance import RBF, Matern, Periodic, RationalQuadratic
@@ -79,7 +79,7 @@ class _BoundBorrowed(BoundFunction):
         self.original = kernel.original
 
     def source(self, rows: Bound, real: Any, threads: int) -> Source:
-        return ForeignSource(self._among, real) if rows is self else super().source(rows, real, threads)
+        return ForeignSource(Blockwise(self._among), real) if rows is self else super().source(rows, real, threads)
 
     def _among(self, centres: Array, rows: Array) -> Array:
         if np.array_equal(centres, rows):

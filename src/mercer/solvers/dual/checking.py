@@ -24,7 +24,7 @@ def resolution(v: Array) -> float:
         running += v[i].beta * v[i].noise
         squares += running * running * (v[i].beta != 0)
         noisiest = max(noisiest, v[i].noise * (v[i].low < v[i].beta < v[i].high))
-    return float(2.0**-52 * np.sqrt(squares) * noisiest)
+    return float(2.0**-51 * np.sqrt(squares) * noisiest)
 
 
 @subroutine

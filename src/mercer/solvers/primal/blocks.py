@@ -115,6 +115,21 @@ class LocalBlocks(RowBlocks):
         return LocalBlocks(self.data.thinned(stride), self.features, self.width, self.threads)
 
 
+class ResidentBlock(RowBlocks):
+    """One block whose features are made once: for a device, where the samples should stay."""
+
+    def __init__(self, data: Block, features: FeatureMap, width: int) -> None:
+        self.data, self.features, self.width, self.size = data, features, width, data.size
+        self._block = data.part(slice(0, data.size))
+        self._made = features(self._block.X)
+
+    def total(self, function: Pass, *args: Any) -> tuple[Array, ...]:
+        return function(self._block, self._made, *args)
+
+    def thinned(self, stride: int) -> RowBlocks:
+        return ResidentBlock(self.data.thinned(stride), self.features, self.width)
+
+
 def expand(
     block: Block, features: Features, loss: Loss, W: Array, before: Array | None, matrices: bool
 ) -> tuple[Array, Array, Array]:

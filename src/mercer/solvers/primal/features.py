@@ -92,9 +92,9 @@ class Plain(Features):
 class KernelValues(Features):
     """Phi = K(X, landmarks), through tiles."""
 
-    def __init__(self, X: Rows, landmarks: Bound) -> None:
+    def __init__(self, X: Rows, landmarks: Bound, threads: int = 1) -> None:
         self.landmarks, self.width = landmarks, landmarks.size
-        self.rows = landmarks.to(as_rows(X), np.float64, 1)
+        self.rows = landmarks.to(as_rows(X), np.float64, threads)
         self._forward, self._all = landmarks.source(self.rows, np.float64, 1), np.arange(self.width)
         self._backward = self.rows.source(landmarks, np.float64, 1)
 
@@ -126,8 +126,8 @@ class Landmarks:
     def __init__(self, kernel: Kernel, samples: Rows) -> None:
         self.kernel, self.samples, self.bound = kernel, samples, kernel.bind(samples, 1)
 
-    def __call__(self, X: Rows) -> KernelValues:
-        return KernelValues(X, self.bound)
+    def __call__(self, X: Rows, threads: int = 1) -> KernelValues:
+        return KernelValues(X, self.bound, threads)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Landmarks, (self.kernel, self.samples)
