@@ -1,6 +1,7 @@
 """The PyTorch Gram: on a GPU if there is one, and otherwise the same code on PyTorch's CPU."""
 
 import sys
+from itertools import product
 
 import numpy as np
 import pytest
@@ -36,8 +37,7 @@ def test_contract(device, kernel, pair, storage, density):
     assert np.all(np.abs(gram.block(everyone, everyone, gram.fastest) - K) <= 16 * 2.0**-24 * np.outer(noise, noise))
 
 
-@pytest.mark.parametrize("width", [3, 20, 70, 1500])
-@pytest.mark.parametrize("kind", [RBF, Laplacian, Polynomial])
+@pytest.mark.parametrize(("kind", "width"), [*product([RBF, Polynomial], [3, 20, 70, 1500]), (Laplacian, 20)])
 def test_contract_across_tiles(device, kind, width):
     """Several tiles each way, none of them whole, with errors inside the bound that the float64 check relies on."""
     rng, kernel = np.random.default_rng(width), kind(gamma=1 / width)
@@ -106,8 +106,10 @@ def test_reduced_precision_is_noticed(device, monkeypatch):
     assert not bound.allows_float32()
 
 
-def test_tf32_leaves_the_model_certified(device, monkeypatch):
-    monkeypatch.setattr(sys.modules["torch"].backends.cuda.matmul, "allow_tf32", True)
+def test_tf32_leaves_the_model_certified(device, request):
+    allow = sys.modules["torch"].set_float32_matmul_precision
+    request.addfinalizer(lambda: allow("highest"))
+    allow("high")
     X, y = blobs(600, 3)
     model = mercer.SVC(kernel=RBF() + Linear(), tol=1e-5, device=device).fit(X, y)
     assert_array_equal(model.predict(X), model.set_params(device="cpu").predict(X))

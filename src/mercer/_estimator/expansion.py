@@ -16,7 +16,6 @@ from mercer.kernels._given import Precomputed
 from mercer.kernels._samples import as_rows, dense
 
 _BLOCK_VALUES = 2**22
-_FLOAT32_ERROR = 16 * 2.0**-24  # the bound on an error, for each unit of a sum's usual noise
 _FEWEST_ROUGH_VALUES = 1e5
 
 Decide = Callable[[Array, Array | None], tuple[Array, Array]]
@@ -75,34 +74,27 @@ class Expansion:
         return blocks(X, len(self.bias))
 
     def _verdicts(self, X: Rows, threads: int, decide: Decide) -> Array:
-        if self.bound is not None and X.shape[0] * len(self.centres) > _FEWEST_ROUGH_VALUES and self._noise is not None:
-            rows = self.bound.to(as_rows(X), np.float32, threads)
-            if rows.allows_float32():
-                error = np.multiply.outer(self._noise, rows.noise(np.float32).astype(np.float32))
-                verdicts, doubtful = decide(self._sums(rows, np.float32, threads), error)
-                if len(doubtful):
-                    verdicts[doubtful] = decide(self._exact(X[doubtful], threads), None)[0]
-                return verdicts
-        return decide(self._exact(X, threads), None)[0]
+        rough = None
+        if self.bound is not None and X.shape[0] * self.bound.size > _FEWEST_ROUGH_VALUES and self._errors is not None:
+            rough = self.bound.rough_sums(self.weights, self._errors, as_rows(X), threads)
+        if rough is None:
+            return decide(self._exact(X, threads), None)[0]
+        verdicts, doubtful = decide(np.add(rough[0], self.bias, out=rough[0]), rough[1])
+        if len(doubtful):
+            verdicts[doubtful] = decide(self._exact(X[doubtful], threads), None)[0]
+        return verdicts
 
     def _exact(self, X: Rows, threads: int) -> Array:
         if self.bound is None:
             return np.repeat(self.bias, X.shape[0], axis=1)
-        return self._sums(self.bound.to(as_rows(X), np.float64, threads), np.float64, threads)
-
-    def _sums(self, rows: Bound, real: Any, threads: int) -> Array:
-        assert self.bound is not None
-        sums = self.bound.source(rows, real, threads).combine(self.weights, self.centres, np.arange(rows.size))
+        source = self.bound.source(self.bound.to(as_rows(X), np.float64, threads), np.float64, threads)
+        sums = source.combine(self.weights, self.centres, np.arange(X.shape[0]))
         sums += self.bias
         return sums
 
     @cached_property
-    def _noise(self) -> Array | None:
-        """Each output's float32 error for a row of unit noise, or None if float32 is of no use."""
-        assert self.bound is not None
-        norms = self.weights.norms(self.bound.noise(np.float32)) if self.bound.allows_float32() else None
-        usable = norms is not None and norms.min() > 1e-12 and norms.max() < 1e12
-        return (_FLOAT32_ERROR * norms).astype(np.float32) if usable and norms is not None else None
+    def _errors(self) -> Array | None:
+        return None if self.bound is None else self.bound.float32_errors(self.weights)
 
 
 def _check_weights(weights: Weights, n_centres: int, bias: Array) -> None:

@@ -56,11 +56,13 @@ def _exp2_series(bits: int) -> list[float]:
 
 def _emit_exp2(builder: Any, x: Any) -> Any:
     bits, kind, words = bit_width(x), x.type, integers_like(x)
-    x = larger(builder, x, constant(kind, _EXP2_FLOOR[bits]))
+    # Most kernels pass -t, and working on t saves them the negation.
+    t, most = builder.fneg(x), constant(kind, -_EXP2_FLOOR[bits])
+    t = builder.select(builder.fcmp_ordered("<", t, most), t, most)
     # Adding 1.5 * 2 ** mantissa rounds to an integer and leaves it in the low bits, one shift from the exponent.
     rounder = constant(kind, 1.5 * 2.0 ** _MANTISSA_BITS[bits])
-    whole = builder.fadd(x, rounder)
-    fraction = builder.fsub(x, builder.fsub(whole, rounder))
+    whole = builder.fsub(rounder, t)
+    fraction = builder.fsub(builder.fsub(rounder, whole), t)
     *lower, series = (constant(kind, coefficient) for coefficient in _exp2_series(bits))
     for coefficient in reversed(lower):
         series = llvm(builder, "fmuladd", series, fraction, coefficient)

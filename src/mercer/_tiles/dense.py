@@ -70,9 +70,12 @@ def filler(real: Any, metric: Metric, profile: Any) -> int:
                     t0, t1 = add(t0, u, values[c0 * d + k]), add(t1, u, values[c1 * d + k])
                     t2, t3 = add(t2, u, values[c2 * d + k]), add(t3, u, values[c3 * d + k])
                 out = offset(at(tile_at, real), j * strip + first)
-                store(out, 0, profile(t0 * factor, shape))
-                store(out, strip, profile(t1 * factor, shape))
-                store(out, 2 * strip, profile(t2 * factor, shape))
-                store(out, 3 * strip, profile(t3 * factor, shape))
+                store(out, 0, t0)
+                store(out, strip, t1)
+                store(out, 2 * strip, t2)
+                store(out, 3 * strip, t3)
+            for j in range(count):  # in a loop of its own, the profile keeps its constants in registers
+                out = offset(at(tile_at, real), j * strip + first)
+                store(out, 0, profile(load(out, 0, _PANEL_REGISTERS) * factor, shape))
 
     return routine(fill, real, add, profile)

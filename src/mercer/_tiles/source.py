@@ -18,6 +18,7 @@ _CHUNK_CYCLES = 3e4
 _BRIEF_CYCLES = 2e8
 _DIAGONAL_BLOCK = 128
 _FLOAT32_NOISE_RANGE = 1e-5, 1e4
+_FLOAT32_ERROR = 16 * 2.0**-24  # the bound on an error, for each unit of a sum's usual noise
 
 Block = Callable[[Any, Any], Any]
 """Takes the indices of centres and of rows, and returns their matrix of values."""
@@ -153,6 +154,21 @@ class Bound(ABC):
         """Whether float32 has the range, and enough of the precision, to be worth using."""
         low, high = _FLOAT32_NOISE_RANGE
         return self.native and bool(low < self.noise(np.float32).max(initial=1e-30) < high)
+
+    def float32_errors(self, weights: Weights) -> Array | None:
+        """A bound on each weighted sum's float32 error, for a row of unit noise. None if float32 is of no use."""
+        if not self.allows_float32():
+            return None
+        norms = weights.norms(self.noise(np.float32))
+        return (_FLOAT32_ERROR * norms).astype(np.float32) if norms.min() > 1e-12 and norms.max() < 1e12 else None
+
+    def rough_sums(self, weights: Weights, errors: Array, X: Rows, threads: int) -> tuple[Array, Array] | None:
+        """The sums at other samples from float32 values, and bounds on their errors, given `float32_errors`."""
+        rows = self.to(X, np.float32, threads)
+        if not rows.allows_float32():
+            return None
+        sums = self.source(rows, np.float32, threads).combine(weights, np.arange(self.size), np.arange(rows.size))
+        return sums, np.multiply.outer(errors, rows.noise(np.float32).astype(np.float32))
 
     def blocks(self, rows: "Bound", leaf: Leaf) -> Block:
         """Whole blocks by array operations, given a way to get those of each simple kernel in this one."""

@@ -84,7 +84,7 @@ class ApproxModel(LandmarkModel, PrimalModel):
 
         def store(first: int) -> None:
             part = features(data.X[first : first + 512])
-            stored[first : first + 512] = part.take(np.arange(part.rows.size))
+            stored[first : first + 512] = part.take(np.arange(part.X.shape[0]))
 
         map_parts(store, range(0, n, 512), threads)
         return LocalBlocks(replace(data, X=stored), Plain, width, threads)

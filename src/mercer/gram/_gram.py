@@ -1,10 +1,12 @@
 """The Gram matrix of a training set, as the solvers see it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
+from mercer._runtime.blas import blas_threads
 from mercer._runtime.types import Array
 from mercer._tiles.source import Bound, Source, Weights
 from mercer._tiles.stored import stored_source
@@ -54,12 +56,15 @@ class Gram:
         """All of K in float64, in a new array."""
         return self.block(np.arange(self.size), np.arange(self.size))
 
-    def operator(self, reserved: int = 0) -> Callable[[Array], Array]:
-        """`lines @ K` in float64, for many uses. K is stored if it is costly and fits beside the `reserved` bytes."""
+    @contextmanager
+    def operator(self, reserved: int = 0) -> Iterator[Callable[..., Array]]:
+        """`multiply(lines, real)`, for many uses. K is stored if it is costly and fits beside the `reserved` bytes."""
         if self.costly(np.float64) and 8 * self.size**2 + reserved <= self.budget:
             K = self.matrix()
-            return lambda lines: lines @ K
-        return lambda lines: self.matmul(lines.T).T
+            yield lambda lines, real=None: lines @ K
+        else:
+            with blas_threads(1):  # between its calls, its threads would spin on the cores that the tiles need
+                yield lambda lines, real=np.float64: self.matmul(lines.T, real).T
 
     def keep_all(self) -> None:
         """Store every value, if they take at most half the budget."""

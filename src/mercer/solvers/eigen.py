@@ -4,6 +4,7 @@ For few of them, a block Krylov method with thick restarts: the basis grows by t
 not converged. It starts from a low-rank Cholesky factor's, and only multiplies by K. Vectors are lines.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,7 +40,12 @@ def dense_eigenpairs(gram: Gram, count: int) -> Eigenpairs:
 
 def krylov_eigenpairs(gram: Gram, count: int, tol: float, most_steps: int) -> Eigenpairs:
     """Each residual is brought below `tol` times its eigenvalue, or to rounding."""
-    n, size, multiply = gram.size, count + _SPARE, gram.operator()
+    with gram.operator() as multiply:
+        return _iterate(gram, multiply, count, tol, most_steps)
+
+
+def _iterate(gram: Gram, multiply: Callable[[Array], Array], count: int, tol: float, most_steps: int) -> Eigenpairs:
+    n, size = gram.size, count + _SPARE
     room = min(n, _BLOCKS_BEFORE_RESTART * size + 1)
     basis, images, small = np.empty((room, n)), np.empty((room, n)), np.zeros((room, room))
     basis[0], used = 1 / np.sqrt(n), 1  # everything else stays orthogonal to this, which is the centring

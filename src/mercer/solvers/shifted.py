@@ -8,6 +8,8 @@ right-hand side.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 import scipy.linalg
@@ -19,6 +21,7 @@ from mercer.solvers.low_rank import pivoted_cholesky
 _DIRECT_SIZE = 2000
 _RANK_PER_ROOT = 8
 _MOST_STEPS = 1000
+_MOST_BLUR = 0.01  # the norm of the rounding errors in K, as a share of alpha
 
 
 @dataclass(frozen=True)
@@ -67,18 +70,31 @@ def _iterate(gram: Gram, scale: Array, alpha: float, B: Array, tol: float, most_
     root = np.sqrt(np.maximum(alpha + low.residual, 1e-13 * np.einsum("ij,ij", F, F) + 1e-300))
     F /= root
     inner = scipy.linalg.cho_factor(F @ F.T + np.eye(len(F)), check_finite=False)
-    multiply = gram.operator(F.nbytes)
 
     def precondition(R: Array) -> Array:
         R = R / root
         return np.asarray((R - scipy.linalg.cho_solve(inner, F @ R.T, check_finite=False).T @ F) / root)
 
-    def shifted(P: Array) -> Array:
-        return np.asarray(multiply(P * scale) * scale + alpha * P)
+    def shifted(P: Array, real: Any) -> Array:
+        return np.asarray(multiply(P * scale, real) * scale + alpha * P)
 
-    U, steps = conjugate_gradients(shifted, precondition, B, 0.9 * tol, most_steps)
-    residuals = np.linalg.norm(B - shifted(U), axis=1)  # the running residual drifts from the true one
-    return Solved(U, steps, float(np.max(residuals / np.maximum(np.linalg.norm(B, axis=1), 1e-300))))
+    # Each round solves for the true residual, in float32 for as long as that gains digits.
+    blur = 2.0**-24 * math.sqrt(gram.size) * float(np.mean((gram.bound.noise(gram.fastest) * scale) ** 2))
+    real = gram.fastest if blur < _MOST_BLUR * alpha else np.float64
+    sizes = np.maximum(np.linalg.norm(B, axis=1), 1e-300)
+    U, R, steps, residual = np.zeros(B.shape), B, 0, 1.0
+    with gram.operator(F.nbytes) as multiply:
+        while residual > tol and steps < most_steps:
+            aim = max(0.9 * tol / residual, 0 if real is np.float64 else blur / alpha)
+            change, more = conjugate_gradients(partial(shifted, real=real), precondition, R, aim, most_steps - steps)
+            U, steps = U + change, steps + more
+            R = B - shifted(U, np.float64)
+            last, residual = residual, float(np.max(np.linalg.norm(R, axis=1) / sizes))
+            if not residual < last / 10:
+                if real is np.float64:
+                    break
+                real = np.float64
+    return Solved(U, steps, residual)
 
 
 def conjugate_gradients(

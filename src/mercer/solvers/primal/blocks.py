@@ -22,6 +22,7 @@ Pass = Callable[..., tuple[Array, ...]]
 
 _FEWEST_VALUES, _MOST_VALUES = 2**17, 2**23
 _USUAL_BLOCKS = 8
+_FEWEST_SCREENED, _PROBE_STRIDE = 2**20, 32
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,9 @@ class Block:
     def size(self) -> int:
         return len(self.weight)
 
-    def part(self, rows: slice) -> "Block":
-        X = self.X[rows] if rows.step or not sp.issparse(self.X) else _row_range(self.X, rows.start, rows.stop)
+    def part(self, rows: slice | Array) -> "Block":
+        whole_rows = sp.issparse(self.X) and isinstance(rows, slice) and not rows.step
+        X = _row_range(self.X, rows) if whole_rows else self.X[rows]
         offset = self.offset if isinstance(self.offset, float) else self.offset[:, rows]
         return Block(X, np.array(self.target[:, rows], np.float64), np.array(self.weight[rows]), offset)
 
@@ -70,7 +72,8 @@ class Block:
         return loss.respond(F, self.target, self.weight)
 
 
-def _row_range(X: Any, start: int, stop: int) -> Any:
+def _row_range(X: Any, rows: Any) -> Any:
+    start, stop = rows.start, rows.stop
     first, last = X.indptr[start], X.indptr[stop]
     parts = X.data[first:last], X.indices[first:last], X.indptr[start : stop + 1] - first
     return sp.csr_array(parts, shape=(stop - start, X.shape[1]))
@@ -137,7 +140,9 @@ def expand(
 
     If all problems have the same Hessian, there is only one.
     """
-    F = block.values(features, W if before is None or not matrices else np.vstack([W, before]))
+    models = W if before is None or not matrices else np.vstack([W, before])
+    block, features = _without_idle(block, features, loss, models)
+    F = block.values(features, models)
     totals, pull, bend = block.respond(loss, F[: len(W)])
     descent = np.column_stack([features.back(pull), pull.sum(axis=1)])
     if not matrices:
@@ -151,6 +156,21 @@ def expand(
     for H, line in zip(hessians, lines, strict=True):
         features.add_squares(H, line)
     return totals, descent, hessians
+
+
+def _without_idle(block: Block, features: Features, loss: Loss, W: Array) -> tuple[Block, Features]:
+    """Leave out the samples that float32 shows to have no loss, if a probe finds that they are many."""
+    if block.size * features.width < _FEWEST_SCREENED or (loss.boost is None and not loss.epsilon):
+        return block, features
+    for rows in (slice(0, None, _PROBE_STRIDE), slice(0, block.size)):
+        if (rough := features.roughly(W[:, :-1], rows)) is None:
+            return block, features
+        part = block.part(rows)
+        felt = loss.felt(rough[0] + W[:, -1:] + part.offset, rough[1], part.target)
+        if rows.step and len(felt) > part.size / 2:
+            return block, features
+    felt = felt if len(felt) else np.arange(1)
+    return block.part(felt), features.part(felt)
 
 
 def along(block: Block, features: Features, loss: Loss, W: Array, D: Array, lengths: Array) -> tuple[Array]:

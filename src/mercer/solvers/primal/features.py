@@ -3,7 +3,7 @@
 import ctypes
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from scipy.linalg import lapack, solve_triangular
 from mercer._runtime.compiler import compiled
 from mercer._runtime.memory import address
 from mercer._runtime.types import Array, Rows
-from mercer._tiles.source import Bound, Weights
+from mercer._tiles.source import Bound, Source, Weights
 from mercer.gram.device import DeviceSource
 from mercer.kernels import Kernel
 from mercer.kernels._samples import as_rows, dense
@@ -39,6 +39,13 @@ class Features(ABC):
     @abstractmethod
     def take(self, rows: Array) -> Rows:
         """A copy of these rows of Phi."""
+
+    def roughly(self, W: Array, rows: slice) -> tuple[Array, Array] | None:
+        """W Phi' on these rows and bounds on its errors, if that is much quicker than `times`."""
+        return None
+
+    def part(self, rows: Array) -> "Features":
+        return Plain(self.take(rows))
 
     def add_squares(self, H: Array, weights: Array) -> None:
         """With Z = [Phi, 1], add Z' diag(weights) Z to the lower triangle of H. Weights of zero cost nothing."""
@@ -93,15 +100,29 @@ class KernelValues(Features):
     """Phi = K(X, landmarks), through tiles."""
 
     def __init__(self, X: Rows, landmarks: Bound, threads: int = 1) -> None:
-        self.landmarks, self.width = landmarks, landmarks.size
-        self.rows = landmarks.to(as_rows(X), np.float64, threads)
-        self._forward, self._all = landmarks.source(self.rows, np.float64, 1), np.arange(self.width)
-        self._backward = self.rows.source(landmarks, np.float64, 1)
+        self.X, self.landmarks, self.threads, self.width = as_rows(X), landmarks, threads, landmarks.size
+        self._all = np.arange(self.width)
+
+    @cached_property
+    def _rows(self) -> Bound:
+        return self.landmarks.to(self.X, np.float64, self.threads)
+
+    @cached_property
+    def _backward(self) -> Source:
+        return self._rows.source(self.landmarks, np.float64, 1)
 
     def times(self, W: Array) -> Array:
         if not W.any():
-            return np.zeros((len(W), self.rows.size))
-        return self._forward.combine(Weights.full(W), self._all, np.arange(self.rows.size))
+            return np.zeros((len(W), self._rows.size))
+        source = self.landmarks.source(self._rows, np.float64, 1)
+        return source.combine(Weights.full(W), self._all, np.arange(self._rows.size))
+
+    def roughly(self, W: Array, rows: slice) -> tuple[Array, Array] | None:
+        errors = self.landmarks.float32_errors(weights := Weights.full(W)) if self.landmarks.native else None
+        return None if errors is None else self.landmarks.rough_sums(weights, errors, as_rows(self.X[rows]), 1)
+
+    def part(self, rows: Array) -> Features:
+        return KernelValues(self.X[rows], self.landmarks)
 
     def back(self, B: Array) -> Array:
         used = np.flatnonzero(B.any(axis=0))

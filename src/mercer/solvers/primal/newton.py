@@ -5,10 +5,12 @@ from conjugate gradients. Under the L1 penalty it comes from coordinate descent 
 """
 
 import math
+from contextlib import nullcontext
 from functools import partial
 
 import numpy as np
 
+from mercer._runtime.blas import blas_threads
 from mercer._runtime.compiler import compiled
 from mercer._runtime.types import Array
 from mercer.solvers import symmetric
@@ -18,6 +20,7 @@ from mercer.solvers.shifted import conjugate_gradients
 
 WIDEST_HESSIAN = 4096
 _HESSIAN_VALUES = 2**23
+_WIDEST_ON_ONE_THREAD = 1500
 _THINNING, _THINNED_PER_FEATURE, _FEWEST_THINNED = 8, 8, 2000
 _LENGTHS = 0.4 ** np.arange(8)
 _SHORTEST = 1e-14
@@ -42,15 +45,17 @@ def newton(blocks: RowBlocks, loss: Loss, penalty: Penalty, limits: Limits, star
         and blocks.size > _THINNING * max(_THINNED_PER_FEATURE * blocks.width, _FEWEST_THINNED)
     ):
         start = newton(blocks.thinned(_THINNING), loss, penalty, Limits(0.05, limits.steps)).W
-    return _Descent(blocks, loss, penalty, matrices).run(
-        np.zeros((count, blocks.width + 1)) if start is None else start, limits
-    )
+    start = np.zeros((count, blocks.width + 1)) if start is None else start
+    # After each call, BLAS's threads spin on the cores that the next pass needs. Only a large factor repays that.
+    with nullcontext() if matrices and blocks.width > _WIDEST_ON_ONE_THREAD else blas_threads(1):
+        return _Descent(blocks, loss, penalty, matrices).run(start, limits)
 
 
 class _Descent:
     def __init__(self, blocks: RowBlocks, loss: Loss, penalty: Penalty, matrices: bool) -> None:
         self.blocks, self.loss, self.penalty, self.matrices = blocks, loss, penalty, matrices
         self.movable = np.append(np.ones(blocks.width), penalty.intercept < math.inf)
+        self._factored = self._factor = np.empty(0)
 
     def run(self, W: Array, limits: Limits) -> Minimum:
         value, G, H = self._expand(W, None)
@@ -91,7 +96,7 @@ class _Descent:
         return best
 
     def _direction(self, W: Array, G: Array, H: Array, live: Array) -> Array:
-        D, factor = np.zeros(W.shape), None
+        D = np.zeros(W.shape)
         for p in np.flatnonzero(live):
             build = partial(self._hessian, H[p % len(H)])
             if self.penalty.sparse:
@@ -100,8 +105,9 @@ class _Descent:
                     lower + np.tril(lower, -1).T, G[p].copy(), W[p], self.penalty.diagonal(self.blocks.width), D[p]
                 )
             else:
-                factor = factor if len(H) == 1 and factor is not None else symmetric.cholesky(build, lower_in=True)
-                D[p] = -symmetric.solve(factor, G[p], lower_in=True)
+                if len(H) > 1 or self._factored is not H:
+                    self._factored, self._factor = H, symmetric.cholesky(build, lower_in=True)
+                D[p] = -symmetric.solve(self._factor, G[p], lower_in=True)
         return D
 
     def _hessian(self, bend: Array) -> Array:

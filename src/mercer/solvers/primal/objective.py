@@ -39,6 +39,15 @@ class Loss:
         positive = target[0] == self.problems[problem]
         return np.where(positive, 1.0, -1.0), weight * ~positive, weight * positive * self.boost[problem]
 
+    def felt(self, F: Array, errors: Array, target: Array) -> Array:
+        """The samples that might have a loss. The lines of F, known to within `errors`, go round the problems."""
+        problems = np.resize(self.problems, len(F))
+        if self.boost is None:
+            excess = np.abs(target[problems] - F)
+        else:
+            excess = 1 - np.where(target[0] == problems[:, None], F, -F)
+        return np.flatnonzero((excess + errors >= self.epsilon).any(axis=0))
+
     def respond(self, F: Array, target: Array, weight: Array) -> tuple[Array, Array, Array]:
         """For a smooth loss at the values F: each problem's total, and minus its first and its second derivatives."""
         totals, (pull, bend) = np.empty(len(F)), np.empty((2, *F.shape))
