@@ -69,18 +69,21 @@ class Survey:
         """For each sample, the first that equals it and has its target. None if all differ."""
         key = self._sums[2]
         ordered = np.sort(key)
-        repeated = ordered[1:][ordered[1:] == ordered[:-1]]
-        if not len(repeated):
+        if not (ordered[1:] == ordered[:-1]).any():
             return None
-        suspects = np.flatnonzero(repeated.take(repeated.searchsorted(key), mode="clip") == key)
-        target = np.zeros(len(key)) if target is None else target
-        order = suspects[np.lexsort((target[suspects], key[suspects]))]
-        again = np.append(False, (key[order[1:]] == key[order[:-1]]) & (target[order[1:]] == target[order[:-1]]))
-        copies, firsts = order[again], order[~again][np.cumsum(~again)[again] - 1]
-        same = np.ravel((self.X[copies] != self.X[firsts]).sum(axis=1) == 0)
-        originals = np.arange(len(key))
-        originals[copies[same]] = firsts[same]
-        return originals if same.any() else None
+        everyone, target = np.arange(len(key)), np.zeros(len(key)) if target is None else target
+        with np.errstate(all="ignore"):
+            key = key + target / max(np.abs(target).max(), 1e-300) * (np.abs(key).mean() / np.pi or 1.0)
+        order = key.argsort()
+        ordered = key[order]
+        runs = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
+        originals = np.empty_like(order)
+        originals[order] = np.repeat(np.minimum.reduceat(order, runs), np.diff(runs, append=len(key)))
+        copies = np.flatnonzero(originals != everyone)
+        firsts = originals[copies]
+        differ = (np.ravel((self.X[copies] != self.X[firsts]).sum(axis=1)) > 0) | (target[copies] != target[firsts])
+        originals[copies[differ]] = copies[differ]
+        return None if differ.all() else originals
 
 
 @dataclass(frozen=True)

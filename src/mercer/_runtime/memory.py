@@ -6,6 +6,7 @@ record keeps the array alive.
 
 import platform
 import sys
+import ctypes
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,10 @@ def layout(integers: str, reals: str = "") -> np.dtype[np.void]:
 
 def address(array: Any) -> int:
     """Where an array's data starts. In compiled code, a record or a pointer will do too."""
-    return int(array.ctypes.data)
+    try:
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # far quicker, but only for writable C order
+    except (TypeError, ValueError):
+        return int(array.ctypes.data)
 
 
 type_callable(address)(lambda context: lambda array: types.int64)

@@ -80,6 +80,7 @@ class BoundFormula(Bound):
             rows=address(records[1]),
             width=width,
             band=sparse.band(width, mine.mean_length),
+            crowded=sparse.crowded(width, theirs.mean_length),
             shape=self.formula.shape,
             **collapsed,
         )

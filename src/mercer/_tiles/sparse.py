@@ -15,14 +15,14 @@ import numpy as np
 from mercer._runtime.compiler import inlined, routine
 from mercer._runtime.memory import CACHE_LINE, at, offset, on_stack
 from mercer._runtime.types import Record
-from mercer._runtime.vectors import load, store
+from mercer._runtime.vectors import REGISTER_BYTES, load, store
 from mercer._tiles.formula import Metric
 from mercer._tiles.operand import OPERAND
-from mercer._tiles.sweep import DEPTH, SOURCE, STRIP_BYTES, STRIP_REGISTERS
+from mercer._tiles.sweep import DEPTH, SOURCE, STRIP_BYTES, STRIP_REGISTERS, finisher
 
 _ZEROS, _OFFSETS, _FIRST_FEATURE = range(3)
 _LINE_BYTES = STRIP_BYTES + CACHE_LINE  # at a power of two, all lines would compete for the same few cache sets
-_BAND, _SHORTEST_RUN = 80, 6
+_BAND, _SHORTEST_RUN = 80 * 64 // max(REGISTER_BYTES, 40), 6
 _CURSORS_BYTES = 8 * DEPTH
 
 
@@ -33,6 +33,11 @@ def _table_bytes(width: int) -> int:
 
 def scratch_bytes(width: int, longest_row: int) -> int:
     return 4 * _table_bytes(width) + (_FIRST_FEATURE + min(width, longest_row * STRIP_BYTES // 4)) * _LINE_BYTES
+
+
+def crowded(width: int, mean_length: float) -> bool:
+    """Whether a strip uses so many of the features that it is quicker to give a line to all than to look."""
+    return width <= STRIP_BYTES // 16 * mean_length
 
 
 def band(width: int, mean_length: float) -> int:
@@ -59,12 +64,21 @@ def packer(real: Any) -> int:
         )
         header, feature_of = at(_scratch(source, thread, 0), np.int32), at(_scratch(source, thread, 1), np.int32)
         line_of = offset(header, 1)
-        for line in range(_FIRST_FEATURE, header[0]):
+        for line in range(_FIRST_FEATURE, 0 if source.crowded else header[0]):
             line_of[feature_of[line]] = _ZEROS
         used = _FIRST_FEATURE
+        for feature in range(source.width if source.crowded else 0):
+            line_of[feature] = used
+            store(lines, used * stride, load(lines, _ZEROS, STRIP_REGISTERS))
+            used += 1
         for lane in range(n_rows):
             row = at(rows_at, np.int64)[lane]
             lines[_OFFSETS * stride + lane] = at(operand.offsets, real)[row]
+            if source.crowded:
+                column = offset(lines, _FIRST_FEATURE * stride + lane)
+                for p in range(starts[row], starts[row + 1]):
+                    column[features[p] * stride] = values[p]
+                continue
             for p in range(starts[row], starts[row + 1]):
                 feature = features[p]
                 if line_of[feature] == _ZEROS:
@@ -80,7 +94,7 @@ def packer(real: Any) -> int:
 @cache
 def filler(real: Any, metric: Metric, profile: Any) -> int:
     strip, stride = STRIP_BYTES // np.dtype(real).itemsize, _LINE_BYTES // np.dtype(real).itemsize
-    add, product, factor = metric.add, metric.product, metric.factor
+    add, product, finish = metric.add, metric.product, finisher(metric.factor, profile)
 
     def fill(source_at: int, centres_at: int, count: int, rows_at: int, n_rows: int, tile_at: int, thread: int) -> None:
         source = at(source_at, SOURCE)
@@ -106,7 +120,7 @@ def filler(real: Any, metric: Metric, profile: Any) -> int:
                     t = add(t, load(lines, line_of[features[p]] * stride, STRIP_REGISTERS), values[p])
                     p += 1
                 cursors[j] = p
-                store(tile, j * strip, t if limit < source.width else profile(t, source.shape))
+                store(tile, j * strip, t)
         for j in range(0 if product else count):  # a feature counts when either side has it
             t = zeros = load(lines, _ZEROS, STRIP_REGISTERS)
             for p in range(starts[centres[j]], starts[centres[j] + 1]):
@@ -116,6 +130,7 @@ def filler(real: Any, metric: Metric, profile: Any) -> int:
             for line in range(_FIRST_FEATURE, header[0]):
                 t = add(t, load(lines, line * stride, STRIP_REGISTERS), spread[line])
                 spread[line] = 0
-            store(tile, j * strip, profile(t * factor, source.shape))
+            store(tile, j * strip, t)
+        finish(tile, count, n_rows, source.shape)
 
     return routine(fill, real, add, profile)

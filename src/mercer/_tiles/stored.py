@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mercer._runtime.compiler import routine
-from mercer._runtime.memory import address, at, call, layout, offset
+from mercer._runtime.memory import address, at, call, layout, offset, on_stack
 from mercer._runtime.types import Array, Rows
 from mercer._tiles.source import Bound, Source
 from mercer._tiles.sweep import SOURCE, STRIP_BYTES
@@ -17,6 +17,7 @@ K(j, i) = values[starts[j] + places[i]]. With `groups`, that holds only within a
 out the values between groups.
 """
 _LOOKUP_CYCLES = 1.0
+_COLUMNS_BYTES = 2 * STRIP_BYTES
 
 
 def stored_source(
@@ -78,10 +79,10 @@ def _filler(real: Any, kept: Any) -> int:
         for lane in range(n_rows if store.rest else 0):
             if groups[rows[lane]] != group:
                 group = -1
-        first = places[rows[0]]
-        scattered = 0
+        first, scattered, columns = places[rows[0]], 0, at(on_stack(_COLUMNS_BYTES), np.int64)
         for lane in range(n_rows):
-            scattered |= places[rows[lane]] - first - lane
+            columns[lane] = places[rows[lane]]
+            scattered |= columns[lane] - first - lane
         j = 0
         while j < count:
             stop = j
@@ -96,7 +97,7 @@ def _filler(real: Any, kept: Any) -> int:
             values = offset(at(store.values, kept), at(store.starts, np.int64)[centres[j]])
             if scattered:
                 for lane in range(n_rows):
-                    line[lane] = values[places[rows[lane]]]
+                    line[lane] = values[columns[lane]]
             else:
                 for lane in range(n_rows):
                     line[lane] = values[first + lane]

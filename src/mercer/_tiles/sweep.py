@@ -9,21 +9,22 @@ from mercer._runtime.compiler import inlined, leaf, routine
 from mercer._runtime.memory import address, at, call, layout, offset, on_stack
 from mercer._runtime.team import share
 from mercer._runtime.types import Pointer, Record
-from mercer._runtime.vectors import REGISTER_BYTES, lanes, load, multiply_add, splat, store
+from mercer._runtime.vectors import REGISTER_BYTES, REGISTER_COUNT, lanes, load, multiply_add, splat, store
 
 STRIP_REGISTERS = 8
+PANEL_REGISTERS = REGISTER_COUNT // 8  # four centres' sums then take half of the registers
 STRIP_BYTES = STRIP_REGISTERS * REGISTER_BYTES
 DEPTH = 32
 """The centres in a tile. Sums move to float64 after this many terms."""
 TILE_BYTES = (DEPTH + 4) * STRIP_BYTES  # `fill` may overrun to a multiple of four centres
 _ROW_GRAIN, _COLLAPSED_GRAIN = 128, 2048
 
-SOURCE = layout("run sweep pack fill centres rows width band scratch scratch_bytes chunk collapsed", "shape")
+SOURCE = layout("run sweep pack fill centres rows width band crowded scratch scratch_bytes chunk collapsed", "shape")
 """
 run(task, start, stop, thread) does rows start to stop of a TASK, about `chunk` kernel values a call.
 pack(source, rows, n_rows, thread) prepares a strip of rows in the thread's scratch space.
 fill(source, centres, n_centres, rows, n_rows, tile, thread) writes a line of STRIP_BYTES for each centre.
-`centres`, `rows`, `width`, `band` and `shape` mean what these three want them to.
+`centres`, `rows`, `width`, `band`, `crowded` and `shape` mean what these three want them to.
 `run` is usually `sweep`. If the source is `collapsed`, one sum visits each centre and row, not each pair.
 """
 
@@ -66,6 +67,20 @@ def new_task(space: int, source: int, centres: int, n_centres: int, rows: int, o
 @inlined
 def _place(task: Record, index: int) -> int:
     return int(at(task.places, np.int64)[index] if task.places else index)
+
+
+@cache
+def finisher(factor: float, profile: Any) -> Any:
+    """What turns a tile of sums into kernel values. In a loop of its own, a profile keeps its constants in registers."""
+
+    def finish(tile: Pointer, count: int, n_rows: int, shape: float) -> None:
+        width = lanes(load(tile, 0, PANEL_REGISTERS))
+        for first in range(0, n_rows, width):
+            for j in range(count):
+                out = offset(tile, j * (width * STRIP_REGISTERS // PANEL_REGISTERS) + first)
+                store(out, 0, profile(load(out, 0, PANEL_REGISTERS) * factor, shape))
+
+    return inlined(finish)
 
 
 @inlined

@@ -24,6 +24,7 @@ class Gram:
         self.size = bound.size
         self.fastest: Any = np.float32 if bound.allows_float32() else np.float64
         self._sources: dict[Any, Source] = {}
+        self._spaces: dict[int, Array] = {}
 
     def share(self, threads: int, users: int) -> "Gram":
         """A Gram for one of several users that work at once. What is stored whole is shared; the budget is divided."""
@@ -36,6 +37,12 @@ class Gram:
         if real not in self._sources:
             self._sources[real] = self.bound.source(self.bound, real, self.threads)
         return self._sources[real]
+
+    def space(self, number: int, size: int) -> Array:
+        """A solver thread's working memory. It is kept, because touching new pages costs a small fit much time."""
+        if number not in self._spaces or len(self._spaces[number]) < size:
+            self._spaces[number] = np.empty(size, np.uint8)
+        return self._spaces[number]
 
     def costly(self, real: Any) -> bool:
         """Whether keeping values beats computing them again."""

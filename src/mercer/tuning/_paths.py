@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -86,8 +87,7 @@ class SharedSearch:
         threads = self.template._threads if self.template._on_host else 1
         for wave in self._waves(sheets, points):
             share = max(1, threads // len(wave))
-            wave = [replace(path, gram=path.gram.share(share, min(threads, len(wave)))) for path in wave]
-            for found in map_parts(self._follow, wave, threads):
+            for found in map_parts(partial(self._follow, share, min(threads, len(wave))), wave, threads):
                 trials |= found
         return trials
 
@@ -108,10 +108,10 @@ class SharedSearch:
         if wave:
             yield wave
 
-    def _follow(self, path: _Path) -> Trials:
+    def _follow(self, threads: int, users: int, path: _Path) -> Trials:
         """Ctrl-C reaches only one thread, which then stops the others."""
         try:
-            return dict(self._trials(path))
+            return dict(self._trials(replace(path, gram=path.gram.share(threads, users))))
         except CancelledError:
             return {}
         except BaseException:

@@ -157,7 +157,7 @@ class _Job:
             leaders = max(1, min(leaders, int(gram.budget // size)))
             caches = [RowCache(gram.size, size, real) for _ in range(leaders)]
         size = max(space_for_smo(self.largest, real), space_for_walk(self.largest)) + CACHE_LINE
-        spaces = [np.empty(size, np.uint8) for _ in range(leaders)]
+        spaces = [gram.space(k, size) for k in range(leaders)]
         desks = [(aligned(spaces[k]), caches[k].address if caches else 0) for k in range(leaders)]
         return np.array(desks), (spaces, caches)
 

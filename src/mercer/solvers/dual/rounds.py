@@ -150,9 +150,11 @@ def improve(run: Record, v: Array, members: Array, aim: float, useful: Array) ->
             break
         # Shrinking would empty the cache, so it waits until the cache is too small.
         holding = run.cache and can_serve(cache, usual) and not cache.hand
-        if run.shrinking and len(chosen) and n > usual and not holding:
+        # A level that took no step must not be entered again before a round here has had its turn.
+        if run.shrinking and (len(chosen) or run.steps > run.last_shrink) and n > usual and not holding:
             shrink = _mark_useful(room, gradient, edges, useful) < SHRINK_RATIO * n
             if shrink:
+                run.last_shrink = run.steps
                 break
         size = _plan(run, room, usual)
         method = _WALK if size == 0 else _SMO_AGAIN if whole and n <= size else _SMO

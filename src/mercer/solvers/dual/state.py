@@ -25,7 +25,7 @@ VARIABLE = layout("row group", "linear low high beta gradient noise error")
 
 RUN = layout(
     "team thread fast exact cache space smo walk usual groups shrinking seeded primed "
-    "step_limit steps last_walk status",
+    "step_limit steps last_walk last_shrink status",
     "tol aim unit noise drift floor gap bias0 bias1 total0 total1",
 )
 """
