@@ -34,8 +34,8 @@ def fitting(fit: F) -> F:
     def careful_fit(self: Any, *args: Any, **kwargs: Any) -> Any:
         before = self.__dict__.copy()
         try:
-            for name, rule in _rules_of(self.__class__):
-                if not rule.allows(value := getattr(self, name)):
+            for name, default, rule in _rules_of(self.__class__):
+                if (value := getattr(self, name)) is not default and not rule.allows(value):
                     raise ParameterError(
                         f"The {name!r} parameter of {type(self).__name__} must be {rule.wanted}. Got {value!r} instead."
                     )
@@ -49,9 +49,9 @@ def fitting(fit: F) -> F:
 
 
 @cache
-def _rules_of(cls: Any) -> list[tuple[str, Rule]]:
+def _rules_of(cls: Any) -> list[tuple[str, Any, Rule]]:
     rules = RULES | cls._rules
-    return [(field.name, rules[field.name]) for field in dataclasses.fields(cls) if field.name in rules]
+    return [(field.name, field.default, rules[field.name]) for field in dataclasses.fields(cls) if field.name in rules]
 
 
 @estimator

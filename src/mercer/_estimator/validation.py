@@ -55,7 +55,7 @@ def class_labels(y: Any, n: int) -> tuple[Array, Array]:
         kinds = sorted({type(label).__name__ for label in y})
         raise ValueError(f"The labels in y are missing or of mixed types: {', '.join(kinds)}.") from None
     classes = np.concatenate([classes[:1], classes[1:][classes[1:] != classes[:-1]]])
-    if y.dtype.kind not in "biuU" and not (is_plain(classes, 1) and (classes == np.rint(classes)).all()):
+    if y.dtype.kind not in "biuU" and not (y.dtype == np.float64 and all(map(float.is_integer, classes.tolist()))):
         assert_all_finite(classes, input_name="y")
         check_classification_targets(np.repeat(classes, 3))
     if len(classes) > MOST_CLASSES:

@@ -107,9 +107,11 @@ def _idle(spins: int) -> int:
 
 @compiled
 def run_job(team: int, thread: int, code: int, argument: int, count: int, grain: int) -> None:
-    """What each thread runs when the team has a single job."""
+    """What each thread runs when the team has a single job. The first thread returns only when all of it is done."""
     while signal(team) != ABORT:
         start = take_ticket(team) * grain
         if start >= count:
-            return
+            break
         call(code, (argument, start, min(start + grain, count), thread))
+        finish_ticket(team)
+    assist(team, thread, 0 if thread else (count + grain - 1) // grain)

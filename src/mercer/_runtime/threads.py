@@ -12,7 +12,7 @@ import numba
 from mercer._runtime.blas import blas_threads
 from mercer._runtime.cluster import in_worker
 from mercer._runtime.memory import address
-from mercer._runtime.team import ABORT, SIGNAL, SIZE, new_team
+from mercer._runtime.team import ABORT, SIGNAL, SIZE, new_team, run_job
 from mercer._runtime.types import Array
 
 P = TypeVar("P")
@@ -20,7 +20,7 @@ R = TypeVar("R")
 
 _POLL_SECONDS = 0.02
 # Work is counted in rough CPU cycles. A thread is worth waking for about 0.1 ms of it.
-_CYCLES_PER_THREAD = 4e5
+_CYCLES_PER_THREAD = 3e5
 _MOST_THREADS = 4096
 
 
@@ -83,6 +83,18 @@ def run(team: Array, function: Any, *args: Any, brief: bool = False, watch: Call
         team[SIGNAL] = ABORT
         wait(futures)
         raise
+
+
+def run_briefly(team: Array, *job: int) -> None:
+    """Do a short `run_job`. Its helpers are not waited for: one that wakes late finds no chunk, and reads only the team."""
+    where = address(team)
+    if team[SIZE] > 1:
+        _compile(run_job, (where, 0, *job))
+    try:
+        for thread in range(1, team[SIZE]):
+            _pool().submit(lambda thread: run_job(address(team), thread, *job), thread)
+    finally:
+        run_job(where, 0, *job)
 
 
 def map_parts(function: Callable[[P], R], parts: Sequence[P], threads: int) -> list[R]:

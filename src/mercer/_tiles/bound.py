@@ -65,19 +65,18 @@ class BoundFormula(Bound):
             longest = int(np.diff(theirs.starts).max(initial=0))
             storage, scratch = sparse, sparse.scratch_bytes(width, longest)
             cycles = mine.mean_length if self.metric.product else min(width, 64 * theirs.mean_length)
-        records = mine.record(real), theirs.record(real)
         lines = np.zeros(threads * width) if self.formula.linear else None
         collapsed = {} if lines is None else {"run": collapser(real), "collapsed": address(lines)}
         return Source(
             real,
             threads,
             (cycles + _PROFILE_CYCLES) * np.dtype(real).itemsize / REGISTER_BYTES,
-            (mine, theirs, records, lines),
+            (mine, theirs, lines),
             scratch,
             pack=storage.packer(real),
             fill=storage.filler(real, self.metric, self.formula.profile),
-            centres=address(records[0]),
-            rows=address(records[1]),
+            centres=mine.record(real),
+            rows=theirs.record(real),
             width=width,
             band=sparse.band(width, mine.mean_length),
             crowded=sparse.crowded(width, theirs.mean_length),
@@ -103,7 +102,7 @@ class BoundFormula(Bound):
     @property
     def _reach(self) -> Array:
         """A bound on each sample's dot product with itself."""
-        return np.asarray(self.operand.norms + 2 * np.abs(self.operand.offsets[np.float64]))
+        return np.asarray(self.operand.norms + 2 * np.abs(self.operand.offsets))
 
     @cached_property
     def _expanded_noise(self) -> Array:

@@ -11,10 +11,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from mercer._runtime import threads as threading
-from mercer._runtime.compiler import compiled, summing
-from mercer._runtime.memory import address, layout, offset, read_only
+from mercer._runtime.compiler import compiled, inlined, summing
+from mercer._runtime.memory import address, keep_alive, layout, offset, read_only
 from mercer._runtime.team import even_part
-from mercer._runtime.types import Array, Rows
+from mercer._runtime.types import Array, Pointer, Rows
 from mercer._tiles.formula import DOT, Formula
 
 OPERAND = layout("values offsets starts features")
@@ -28,7 +28,7 @@ _BRIEF_VALUES = 3e7
 
 
 class Operand:
-    """`values` and `offsets` by precision. Sparse samples also have CSR's `starts` and `features`."""
+    """`values` by precision, and `offsets`. Sparse samples also have CSR's `starts` and `features`."""
 
     def __init__(self, size: int, width: int, reals: tuple[Any, ...], starts: Array | None = None) -> None:
         self.width, self.starts = width, starts
@@ -36,15 +36,19 @@ class Operand:
         self.features = np.empty(0 if starts is None else count, np.int32)
         self.norms = np.empty(size)
         self.values = {real: np.empty((count + _OVERREAD) * (real in reals), real) for real in (np.float32, np.float64)}
-        self.offsets: dict[Any, Array] = {np.float64: np.empty(size)}
+        self.offsets = np.empty(size)
+        self._records: dict[Any, tuple[int, Array, Array]] = {}
         self.mean_length = count / max(size, 1)
 
-    def record(self, real: Any) -> Array:
-        if real not in self.offsets:
+    def record(self, real: Any) -> int:
+        """The address of an OPERAND that lasts as long as this object."""
+        if real not in self._records:
             with np.errstate(over="ignore"):
-                self.offsets[real] = self.offsets[np.float64].astype(real)
-        sparse = (0, 0) if self.starts is None else (address(self.starts), address(self.features))
-        return np.array([(address(self.values[real]), address(self.offsets[real]), *sparse)], OPERAND)
+                offsets = self.offsets.astype(real, copy=False)
+            sparse = (0, 0) if self.starts is None else (address(self.starts), address(self.features))
+            record = np.array([address(self.values[real]), address(offsets), *sparse], np.int64)
+            self._records.setdefault(real, (address(record), record, offsets))  # another thread may have been first
+        return self._records[real][0]
 
 
 @dataclass(frozen=True)
@@ -102,9 +106,8 @@ class Frame:
             run(_count_nonzeros, starts[1:])
             np.cumsum(starts, out=starts)
         out = Operand(len(X), self.width, reals, starts)
-        offsets = out.offsets[np.float64]
         pattern = (np.empty(0, np.int64) if starts is None else starts, out.features)
-        run(_lift_dense, self.curve, self.level, *pattern, *out.values.values(), out.norms, offsets)
+        run(_lift_dense, self.curve, self.level, *pattern, *out.values.values(), out.norms, out.offsets)
         return out
 
     def _lift_sparse(self, X: Rows, reals: tuple[Any, ...]) -> Operand:
@@ -124,7 +127,7 @@ class Frame:
                 out.values[real][: len(values)] = values
             out.norms[:] = np.add.reduceat(np.append(values * values, 0.0), starts[:-1])
             out.norms[starts[1:] == starts[:-1]] = 0
-            out.offsets[np.float64][:] = self.curve * out.norms + self.level
+            out.offsets[:] = self.curve * out.norms + self.level
         return out
 
 
@@ -138,15 +141,19 @@ def _count_nonzeros(team: int, thread: int, X: Array, affine: Array, counts: Arr
 
 
 @summing
-def _transform(x: Array, affine: Array, u: Array) -> tuple[float, float]:
+def _transform(x: Pointer, centre: Pointer, scale: Pointer, slope: Pointer, u: Pointer, d: int) -> tuple[float, float]:
     norm = lean = 0.0
-    for k in range(len(x)):
-        u[k] = x[k] - affine[0, k]
-    for k in range(len(x)):
-        u[k] *= affine[1, k]
-        norm += u[k] * u[k]
-        lean += u[k] * affine[2, k]
+    for k in range(d):
+        u[k] = value = _shifted(x[k], centre[k]) * scale[k]
+        norm += value * value
+        lean += value * slope[k]
     return norm, lean
+
+
+@inlined
+def _shifted(x: float, centre: float) -> float:
+    """On its own, so that the reordering of the caller's sums cannot reach it."""
+    return x - centre
 
 
 @compiled
@@ -165,21 +172,23 @@ def _lift_dense(
     offsets: Array,
 ) -> None:
     d = X.shape[1]
-    u = np.empty(d)
+    space = np.empty((2, d))
+    u, packed = offset(space, 0), offset(space, d)
+    centre, scale, slope = offset(affine, 0), offset(affine, d), offset(affine, 2 * d)
     for i in even_part(team, thread, len(X)):
-        norms[i], lean = _transform(X[i], affine, u)
+        norms[i], lean = _transform(offset(X, i * d), centre, scale, slope, u, d)
         offsets[i] = curve * norms[i] + lean + level
-        start, stop = i * d, (i + 1) * d
+        start, stop, values = i * d, (i + 1) * d, u
         if len(starts):
-            start, stop = starts[i], starts[i + 1]
+            start, stop, values = starts[i], starts[i + 1], packed
             used, k, kept = offset(features, start), 0, 0
             while kept < stop - start:  # no branch on the value: it would be mispredicted
-                value = u[k]
-                u[kept], used[kept] = value, k
-                kept += value != 0
+                packed[kept], used[kept] = u[k], k
+                kept += u[k] != 0
                 k += 1
         single, double = offset(singles, start), offset(doubles, start)
         for k in range(stop - start if len(singles) else 0):
-            single[k] = u[k]
+            single[k] = values[k]
         for k in range(stop - start if len(doubles) else 0):
-            double[k] = u[k]
+            double[k] = values[k]
+    keep_alive(space)

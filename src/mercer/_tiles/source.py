@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -118,12 +119,15 @@ class Source:
         grain = grain_for(self._fields["chunk"], len(centres), self.collapsed and fields.get("n_outputs") == 1)
         job = (self._fields["run"], address(task), len(rows), grain)
         team = threading.team_for(cycles, self.threads)
-        threading.run(team, run_job, *job, brief=self.native and cycles < _BRIEF_CYCLES, watch=self.check)
+        if self.native and cycles < _BRIEF_CYCLES:
+            threading.run_briefly(team, *job)
+        else:
+            threading.run(team, run_job, *job, watch=self.check)
         self.check()
 
 
 def _record(layout: Any, fields: dict[str, Any]) -> Array:
-    return np.array([tuple([fields.get(name, 0) for name in layout.names])], layout)
+    return np.array(tuple(map(fields.get, layout.names, repeat(0))), layout, ndmin=1)
 
 
 class Bound(ABC):

@@ -110,7 +110,7 @@ class Device:
         return kept[real]
 
     def _upload(self, operand: Operand, real: Any) -> Samples:
-        offsets, values = self.put(operand.offsets[np.float64], real), operand.values[real]
+        offsets, values = self.put(operand.offsets, real), operand.values[real]
         n, width = len(offsets), operand.width
         padded = width + -width % FEATURE_ALIGNMENT
         if operand.starts is None:

@@ -92,7 +92,7 @@ def solve(gram: Gram, batch: Batch, tol: float | Array, settings: Settings, star
         # Most small problems end sooner than a thread could wake. Those that do not are handed over.
         runs["step_limit"] = np.minimum(limit, _BRIEF_STEPS // len(sizes))
         job.run(queue, real, None)
-        if runs["status"].max() == Status.CONVERGED:
+        if runs["status"].max() == Status.CONVERGED.value:
             return job.solution()
         queue = queue[(runs["status"] == Status.STEP_LIMIT)[queue] & (runs["steps"] < limit)[queue]]
     runs["step_limit"] = limit
@@ -109,7 +109,7 @@ class _Job:
         self.largest = int(self.sizes.max())
         self.beta, self.pull = np.zeros((2, len(batch.rows)))
         self.runs = runs = np.zeros(len(self.sizes), RUN)
-        runs["groups"], runs["shrinking"] = 1 + (batch.groups is not None), settings.shrinking
+        runs["groups"], runs["shrinking"] = 1 + (batch.groups is not None), int(settings.shrinking)
         if batch.totals is not None:
             runs["total0"], runs["total1"] = batch.totals[:, 0], batch.totals[:, 1:].sum(axis=1)
         if start is not None:

@@ -31,7 +31,7 @@ from mercer.solvers.dual.state import (
 SHRINK_RATIO = 0.75
 """Variables are set aside when at most this share would remain."""
 _WALK, _SMO, _SMO_AGAIN = range(3)
-_ROUNDS_PER_PASS = 10
+_ROUNDS_PER_PASS, _SMALL_SHARE = 10, 9
 _STEPS_PER_MEMBER = 30
 _NOISE_FLOOR = 8.0  # a gap within this many rounding errors is not worth chasing
 _CRAWLING_STEPS_PER_FREE = 8
@@ -166,7 +166,9 @@ def improve(run: Record, v: Array, members: Array, aim: float, useful: Array) ->
         for t in range(len(picked)):
             ids[t] = members[picked[t]]
             change[t] = gradient[picked[t]] - edges[v[ids[t]].group, BIAS]
-        if not _optimise(run, v, ids, change, method, max(0.9 * stop, (1e-3 if whole else 0.1) * run.gap)) and size:
+        # The smaller a share of the members it is, the less it pays to solve a working set well.
+        share = 1e-3 if whole else 0.1 if run.cache or n < max(_SMALL_SHARE * size, 4 * run.usual) else 0.25
+        if not _optimise(run, v, ids, change, method, max(0.9 * stop, share * run.gap)) and size:
             break
         for t in range(len(picked)):
             room[picked[t]] = room_of(v[ids[t]])
