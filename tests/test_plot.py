@@ -139,7 +139,7 @@ def test_the_learning_curve_ends_at_the_cross_validated_score(ax):
 def test_calibration_agrees_with_scikit_learn(ax):
     model, (B, b) = SVC(probability=True).fit(X, y), blobs(300, d=2, seed=1)
     assert plot.calibration(model, B, b, ax=ax, bins=5) is ax
-    observed, stated = calibration_curve(b, model.predict_proba(B)[:, 1], n_bins=5)
+    observed, stated = calibration_curve(b, model.predict_proba(B)[:, 1], n_bins=5, strategy="uniform")
     assert ax.containers[0].lines[0].get_xydata() == pytest.approx(np.column_stack([stated, observed]))
     plot.calibration(model, B, b, ax=ax, bins=5, prevalence=0.05)
     assert (ax.containers[1].lines[0].get_ydata() < observed).all()

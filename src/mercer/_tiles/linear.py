@@ -18,6 +18,12 @@ def _span(operand: Record, row: int, width: int) -> tuple[int, int]:
     return (starts[row], starts[row + 1] - starts[row]) if operand.starts else (row * width, width)
 
 
+@inlined
+def from_both_ends(k: int, count: int) -> int:
+    """An order that alternates between two sorted classes, whose terms then cancel before they pile up and round."""
+    return count - 1 - k // 2 if k % 2 else k // 2
+
+
 @summing
 def _dot(x: Pointer, features: Pointer, sparse: int, count: int, w: Pointer) -> float:
     total = 0.0
@@ -40,7 +46,8 @@ def collapser(real: Any) -> int:
             return
         centres, rows = at(source.centres, OPERAND), at(source.rows, OPERAND)
         w, level, total = offset(at(source.collapsed, np.float64), thread * source.width), 0.0, 0.0
-        for j in range(task.n_centres):
+        for turn in range(task.n_centres):
+            j = from_both_ends(turn, task.n_centres)
             centre, weight = at(task.centres, np.int64)[j], at(task.weights, np.float64)[j]
             first, count = _span(centres, centre, source.width)
             z, features = offset(at(centres.values, real), first), offset(at(centres.features, np.int32), first)

@@ -127,8 +127,10 @@ class KernelSVM(KernelModel):
         """The weights of the features in each binary problem. Only the linear kernel has them."""
         if not isinstance(getattr(self, "kernel_", None), Linear):
             raise AttributeError("coef_ is only available when using a linear kernel")
-        centre = self._centre_of(self.support_vectors_)
-        coef = self._weights().matrix() @ (self.support_vectors_ if centre is None else self.support_vectors_ - centre)
+        # In their own order, by class, terms of one sign would pile up and round.
+        order = np.random.default_rng(0).permutation(len(self.support_))
+        vectors, centre = self.support_vectors_[order], self._centre_of(self.support_vectors_)
+        coef = self._weights().matrix()[:, order] @ (vectors if centre is None else vectors - centre)
         if sp.issparse(coef):
             coef = type(self.support_vectors_)(coef)
         (coef.data if sp.issparse(coef) else coef).flags.writeable = False

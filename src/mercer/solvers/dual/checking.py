@@ -6,25 +6,33 @@ tests the bound; then so is every row that its bound leaves in doubt.
 
 import numpy as np
 
-from mercer._runtime.compiler import leaf, subroutine
+from mercer._runtime.compiler import subroutine
+from mercer._runtime.memory import at
 from mercer._runtime.team import GO, signal
 from mercer._runtime.types import Array, Record
+from mercer._tiles.linear import from_both_ends
+from mercer._tiles.sweep import SOURCE
 from mercer.solvers.dual.selection import BIAS, BOTTOM, TOP, survey, take_keenest
 from mercer.solvers.dual.starting import measure_drift
 from mercer.solvers.dual.state import FALL, RISE, SAFETY, Status, is_free, recompute, room_of
 
 _WITNESSES = 16
+_ROUNDING = 2.0**-51
 
 
-@leaf
-def resolution(v: Array) -> float:
+@subroutine
+def resolution(run: Record, v: Array) -> float:
     """How far float64 rounds the free variables' gradients, which is in proportion to their running sums."""
-    running = squares = noisiest = 0.0
+    terms, count, noisiest = np.empty(len(v)), 0, 0.0
     for i in range(len(v)):
-        running += v[i].beta * v[i].noise
-        squares += running * running * (v[i].beta != 0)
+        terms[count] = v[i].beta * v[i].noise
+        count += v[i].beta != 0
         noisiest = max(noisiest, v[i].noise * (v[i].low < v[i].beta < v[i].high))
-    return float(2.0**-51 * np.sqrt(squares) * noisiest)
+    running = squares = 0.0
+    for k in range(count):
+        running += terms[from_both_ends(k, count) if at(run.exact, SOURCE).collapsed else k]
+        squares += running * running
+    return float(_ROUNDING * np.sqrt(squares) * noisiest)
 
 
 @subroutine
@@ -35,7 +43,7 @@ def check(run: Record, v: Array) -> None:
     edges, doubtful = np.empty((2, 3)), np.empty(n + 1, np.int64)
     error = SAFETY * run.unit * np.sqrt(run.drift)
     measure_drift(run, v)
-    run.drift, run.floor = 0, 2.0**-51 * np.sqrt(run.drift) * run.noise
+    run.drift, run.floor = 0, _ROUNDING * np.sqrt(run.drift) * run.noise
     for i in range(n):
         v[i].error += error * v[i].noise + 1e-300
         gradient[i], room[i] = v[i].gradient, room_of(v[i])

@@ -69,7 +69,7 @@ def work(
             if run.status != Status.RUNNING.value or not run.aim < run.gap < best / 2:
                 break
             best = run.gap if run.gap > 4 * run.aim else best  # a near miss is no sign of a stall
-        run.gap = max(run.gap, resolution(v))  # a smaller gap is luck
+        run.gap = max(run.gap, resolution(run, v))  # a smaller gap is luck
         if run.gap <= run.tol and run.status != Status.STOPPED.value:
             run.status = Status.CONVERGED.value
         elif run.status == Status.RUNNING.value:
