@@ -62,7 +62,9 @@ def test_the_score_is_scikit_learns_on_the_same_folds(metric):
     splits = pose(table_of(X, y), recipe).splits(np.arange(100), 5, 0)
     peer = make_pipeline(StandardScaler(), sklearn.svm.SVC(C=2, gamma=0.3))
     assert found.scores == pytest.approx(cross_val_score(peer, X, y, cv=splits, scoring=metric))
-    precision, recall, *_ = metrics.precision_recall_fscore_support(y, cross_val_predict(peer, X, y, cv=splits), average=None)
+    precision, recall, *_ = metrics.precision_recall_fscore_support(
+        y, cross_val_predict(peer, X, y, cv=splits), average=None
+    )
     assert [(each.precision, each.recall) for each in found.classes] == list(zip(precision, recall, strict=True))
     assert found.baseline == 0.5
 

@@ -138,7 +138,10 @@ def test_probabilities_from_resampled_classes_are_off():
     (B, b), model = rare(1, 0.1), SVC(probability=True)
     error = examined(model, *rare(0, 0.5), B, b)["poor-calibration"].measured["error"]
     chances = model.predict_proba(B)[:, 1]
-    counts, (observed, stated) = np.histogram(chances, 10, (0, 1))[0], calibration_curve(b, chances, n_bins=10, strategy="uniform")
+    counts, (observed, stated) = (
+        np.histogram(chances, 10, (0, 1))[0],
+        calibration_curve(b, chances, n_bins=10, strategy="uniform"),
+    )
     assert error == pytest.approx(np.average(np.abs(observed - stated), weights=counts[counts > 0]))
 
 

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable
 from functools import cache, wraps
-from typing import Any, ClassVar, Self, TypeVar, cast, dataclass_transform
+from typing import Any, ClassVar, Self, cast, dataclass_transform
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -17,17 +17,14 @@ from mercer._runtime.threads import thread_count
 from mercer._runtime.types import Rows
 from mercer.kernels import Kernel
 
-T = TypeVar("T")
-F = TypeVar("F", bound=Callable[..., Any])
-
 
 @dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(dataclasses.field,))
-def estimator(cls: type[T]) -> type[T]:
+def estimator[T](cls: type[T]) -> type[T]:
     """Write the `__init__` that scikit-learn expects from the annotated parameters, inherited ones too."""
     return dataclasses.dataclass(eq=False, repr=False, kw_only=True)(cls)
 
 
-def fitting(fit: F) -> F:
+def fitting[F: Callable[..., Any]](fit: F) -> F:
     """Check the parameters first, and leave the estimator as it was if anything goes wrong."""
 
     @wraps(fit)
@@ -91,7 +88,7 @@ class Estimator(BaseEstimator):
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first.")
 
-    def _keep(self, name: str, derive: Callable[[], T]) -> T:
+    def _keep[T](self, name: str, derive: Callable[[], T]) -> T:
         self._check_fitted()
         name += getattr(self, "device", "")
         if name not in self._derived:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 from sklearn.utils import check_random_state
+lazy from scipy.optimize import isotonic_regression
 
 from mercer._runtime.types import Array
 
@@ -33,7 +34,7 @@ class Curve:
     log_odds: Array | None = None
 
     @classmethod
-    def fit(cls, method: bool | str, margins: Array, positive: Array, weights: Array) -> "Curve":
+    def fit(cls, method: bool | str, margins: Array, positive: Array, weights: Array) -> Curve:
         """Both methods aim at Platt's targets, which stop short of 0 and 1 by what the class counts can support."""
         count, others = float(weights[positive].sum()), float(weights[~positive].sum())
         prior = 1 / max(1.0, len(weights) / (count + others))  # weights below one are shares, not counts
@@ -89,8 +90,6 @@ def _platt(z: Array, targets: Array, weights: Array) -> tuple[float, float]:
 
 def _isotonic(margins: Array, targets: Array, weights: Array, prior: Curve) -> tuple[Array, Array]:
     """The centre and the log-odds of each level of the best increasing fit."""
-    from scipy.optimize import isotonic_regression
-
     knots, place = np.unique(margins, return_inverse=True)
     mass = np.bincount(place, weights)
     steps = isotonic_regression(np.bincount(place, weights * targets) / mass, weights=mass)

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from mercer._runtime.types import Array, Rows
-from mercer._tiles.source import Bound, Weights
+from mercer._tiles.source import Weights
 from mercer.gram.device import OnDevice
 from mercer.kernels import Kernel
 from mercer.kernels._given import Precomputed

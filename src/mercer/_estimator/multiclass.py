@@ -44,7 +44,7 @@ class Scheme:
         if not self.pairwise:
             return margins.T
         votes, sums = self._tally(margins)
-        return np.transpose(votes + sums / (3 * (np.abs(sums) + 1)))
+        return np.asarray(votes + sums / (3 * (np.abs(sums) + 1))).T
 
     def winners(self, margins: Array, error: Array | None, break_ties: bool = True) -> tuple[Array, Array]:
         """Each row's class, and the rows where margins that are off by `error` might have changed it."""
@@ -71,7 +71,7 @@ class Scheme:
         if self.n_classes == 2:
             return np.column_stack([1 - chances[0], chances[0]])
         if not self.pairwise:
-            return np.transpose(chances / chances.sum(axis=0))
+            return np.asarray(chances / chances.sum(axis=0)).T
         step = 2**20 // self.n_classes**2 + 1
         return np.concatenate([self._couple(chances[:, at : at + step].T) for at in range(0, chances.shape[1], step)])
 

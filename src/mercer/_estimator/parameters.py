@@ -13,7 +13,7 @@ class Rule(NamedTuple):
     wanted: str
     allows: Callable[[Any], bool]
 
-    def __or__(self, other: "Rule") -> "Rule":
+    def __or__(self, other: Rule) -> Rule:
         return Rule(f"{self.wanted} or {other.wanted}", lambda value: self.allows(value) or other.allows(value))
 
 

@@ -99,7 +99,7 @@ class Distinct:
     place: Array | None
 
     @classmethod
-    def of(cls, weights: Array, originals: Array | None) -> "Distinct":
+    def of(cls, weights: Array, originals: Array | None) -> Distinct:
         everyone = np.arange(len(weights))
         if originals is None and weights.all():
             return cls(everyone, weights, weights, None)

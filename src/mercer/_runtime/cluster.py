@@ -2,11 +2,9 @@
 
 import sys
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 import joblib
-
-R = TypeVar("R")
 
 
 def is_collection(X: Any) -> bool:
@@ -16,7 +14,7 @@ def is_collection(X: Any) -> bool:
 def in_worker() -> bool:
     try:
         return "distributed" in sys.modules and sys.modules["distributed"].get_worker() is not None
-    except (ValueError, AttributeError):  # not in a task, or another thread is still importing it
+    except ValueError, AttributeError:  # not in a task, or another thread is still importing it
         return False
 
 
@@ -28,5 +26,5 @@ def cluster_threads() -> int:
     return int(backend.effective_n_jobs(-1)) if type(backend).__name__ == "DaskDistributedBackend" else 0
 
 
-def on_cluster(function: Callable[..., R], calls: Iterable[tuple[Any, ...]]) -> list[R]:
+def on_cluster[R](function: Callable[..., R], calls: Iterable[tuple[Any, ...]]) -> list[R]:
     return list(joblib.Parallel(n_jobs=-1, batch_size=1)(joblib.delayed(function)(*args) for args in calls))

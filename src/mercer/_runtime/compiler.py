@@ -10,39 +10,37 @@ import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core import event
 from numba.extending import register_jitable
 
-F = TypeVar("F", bound=Callable[..., Any])
-
 _ROOT = Path(__file__).parents[1]
 _FLAGS: dict[str, Any] = {"error_model": "numpy", "fastmath": False}
 
 
-def compiled(function: F) -> F:
+def compiled[F: Callable[..., Any]](function: F) -> F:
     """Compile on the first call from Python. The function runs without the GIL."""
     return cast(F, _cached(numba.njit, function, (), nogil=True, no_cfunc_wrapper=True))
 
 
-def summing(function: F) -> F:
+def summing[F: Callable[..., Any]](function: F) -> F:
     """A leaf whose sums may be reordered, and so vectorised. The order still depends on nothing but the CPU."""
     return cast(F, register_jitable(no_cfunc_wrapper=True, _nrt=False, **_FLAGS | {"fastmath": {"reassoc"}})(function))
 
 
-def subroutine(function: F) -> F:
+def subroutine[F: Callable[..., Any]](function: F) -> F:
     """Make a function callable from compiled code."""
     return cast(F, register_jitable(no_cfunc_wrapper=True, **_FLAGS)(function))
 
 
-def leaf(function: F) -> F:
+def leaf[F: Callable[..., Any]](function: F) -> F:
     """A subroutine that allocates nothing, and so needs no reference counting."""
     return cast(F, register_jitable(no_cfunc_wrapper=True, _nrt=False, **_FLAGS)(function))
 
 
-def inlined(function: F) -> F:
+def inlined[F: Callable[..., Any]](function: F) -> F:
     """A leaf that is merged into its callers, so that its vectors stay in registers."""
     return cast(F, register_jitable(no_cfunc_wrapper=True, _nrt=False, forceinline=True, **_FLAGS)(function))
 

@@ -4,9 +4,9 @@ Compiled parts that are built separately exchange records of integers. Whoever s
 record keeps the array alive.
 """
 
+import ctypes
 import platform
 import sys
-import ctypes
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,7 @@ def address(array: Any) -> int:
     """Where an array's data starts. In compiled code, a record or a pointer will do too."""
     try:
         return ctypes.addressof(ctypes.c_char.from_buffer(array))  # far quicker, but only for writable C order
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return int(array.ctypes.data)
 
 

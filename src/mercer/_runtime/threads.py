@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import joblib
 import numba
@@ -14,9 +14,6 @@ from mercer._runtime.cluster import in_worker
 from mercer._runtime.memory import address
 from mercer._runtime.team import ABORT, SIGNAL, SIZE, new_team, run_job
 from mercer._runtime.types import Array
-
-P = TypeVar("P")
-R = TypeVar("R")
 
 _POLL_SECONDS = 0.02
 # Work is counted in rough CPU cycles. A thread is worth waking for about 0.1 ms of it.
@@ -86,7 +83,7 @@ def run(team: Array, function: Any, *args: Any, brief: bool = False, watch: Call
 
 
 def run_briefly(team: Array, *job: int) -> None:
-    """Do a short `run_job`. Its helpers are not waited for: one that wakes late finds no chunk, and reads only the team."""
+    """Do a short `run_job`. No helper is waited for: a late one finds no chunk, and reads only the team."""
     where = address(team)
     if team[SIZE] > 1:
         _compile(run_job, (where, 0, *job))
@@ -97,7 +94,7 @@ def run_briefly(team: Array, *job: int) -> None:
         run_job(where, 0, *job)
 
 
-def map_parts(function: Callable[[P], R], parts: Sequence[P], threads: int) -> list[R]:
+def map_parts[P, R](function: Callable[[P], R], parts: Sequence[P], threads: int) -> list[R]:
     """The function's result for each part, in order, for array code. Each thread's BLAS calls stay on that thread."""
     results: list[Any] = [None] * len(parts)
     tickets = iter(range(len(parts)))

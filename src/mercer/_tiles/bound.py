@@ -36,7 +36,7 @@ class BoundFormula(Bound):
             check_range(formula.name, self._dot_noise)
 
     @classmethod
-    def of(cls, formula: Formula, X: Rows, threads: int) -> "BoundFormula":
+    def of(cls, formula: Formula, X: Rows, threads: int) -> BoundFormula:
         if np.ndim(formula.scale) and np.size(formula.scale) != X.shape[1]:
             raise ValueError(
                 f"The {formula.name} kernel has {np.size(formula.scale)} scales, but X has {X.shape[1]} features."

@@ -64,7 +64,7 @@ class Frame:
     vocabulary: Array | None = None  # of very wide data, the features in use
 
     @classmethod
-    def around(cls, formula: Formula, X: Rows) -> "Frame":
+    def around(cls, formula: Formula, X: Rows) -> Frame:
         """Centre on a median: it resists outliers, and it turns standardised one-hot columns back into zeros."""
         n, d = X.shape
         curve, level = (0.0, formula.shift / 2) if formula.metric is DOT else (0.5, 0.0)

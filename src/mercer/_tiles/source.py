@@ -39,7 +39,7 @@ class Weights:
     n_outputs: int
 
     @classmethod
-    def full(cls, values: Array) -> "Weights":
+    def full(cls, values: Array) -> Weights:
         """Every centre feeds every output; `values` is outputs by centres."""
         outputs, centres = values.shape
         return cls(np.ascontiguousarray(values, float), np.array([0, centres]), np.arange(outputs)[None], outputs)
@@ -139,11 +139,11 @@ class Bound(ABC):
     """Whether values are computed without Python."""
 
     @abstractmethod
-    def to(self, rows: Rows, real: Any, threads: int) -> "Bound":
+    def to(self, rows: Rows, real: Any, threads: int) -> Bound:
         """Other samples, prepared in precision `real` to be the rows against these centres."""
 
     @abstractmethod
-    def source(self, rows: "Bound", real: Any, threads: int) -> Source:
+    def source(self, rows: Bound, real: Any, threads: int) -> Source:
         """The values between these samples and `rows`, which is this object or came from its `to`."""
 
     @abstractmethod
@@ -174,11 +174,11 @@ class Bound(ABC):
         sums = self.source(rows, np.float32, threads).combine(weights, np.arange(self.size), np.arange(rows.size))
         return sums, np.multiply.outer(errors, rows.noise(np.float32).astype(np.float32))
 
-    def blocks(self, rows: "Bound", leaf: Leaf) -> Block:
+    def blocks(self, rows: Bound, leaf: Leaf) -> Block:
         """Whole blocks by array operations, given a way to get those of each simple kernel in this one."""
         return leaf(self, rows)
 
-    def diagonal(self, rows: "Bound | None" = None) -> Array:
+    def diagonal(self, rows: Bound | None = None) -> Array:
         """K(i, i) in float64, against these samples or against as many `rows`."""
         source = self.source(rows or self, np.float64, 1)
         parts = np.array_split(np.arange(self.size), self.size // _DIAGONAL_BLOCK + 1)

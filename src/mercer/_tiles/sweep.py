@@ -71,7 +71,7 @@ def _place(task: Record, index: int) -> int:
 
 @cache
 def finisher(factor: float, profile: Any) -> Any:
-    """What turns a tile of sums into kernel values. In a loop of its own, a profile keeps its constants in registers."""
+    """What turns a tile of sums into kernel values. In a loop of its own, its constants stay in registers."""
 
     def finish(tile: Pointer, count: int, n_rows: int, shape: float) -> None:
         width = lanes(load(tile, 0, PANEL_REGISTERS))

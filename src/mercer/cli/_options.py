@@ -84,7 +84,7 @@ class Modelling:
 def _number(text: str, option: str) -> float:
     try:
         return float(2 ** float(text[2:])) if text.startswith("2^") else float(text)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise BadParameter(f"{text!r} is not a number such as 0.5 or 2^-3.", param_hint=option) from None
 
 

@@ -28,7 +28,9 @@ class Section:
             )
         table = [[_printable(cell) for cell in line] for line in self.table]
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        return "\n".join(lines + [("  " + "  ".join(map(str.ljust, line, widths))).rstrip() for line in table])
+        return "\n".join(
+            lines + [("  " + "  ".join(map(str.ljust, line, widths, strict=True))).rstrip() for line in table]
+        )
 
     def html(self) -> str:
         paragraphs = "".join(f'<div style="margin-top:.3em">{escape(text)}</div>' for text in self.paragraphs)

@@ -46,6 +46,6 @@ def leaks(X: Any, y: Array, names: list[str]) -> Iterator[Finding]:
 def _order(values: Array) -> Array:
     try:
         keys = values if values.dtype.kind != "O" else values.astype(float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         keys = np.array([hash(str(value)) for value in values])
     return np.argsort(keys, kind="stable")

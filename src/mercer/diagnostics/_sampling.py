@@ -26,7 +26,7 @@ class Sample:
     y: Any
 
     @classmethod
-    def of(cls, model: Any, X: Any, y: Any, most: int) -> "Sample":
+    def of(cls, model: Any, X: Any, y: Any, most: int) -> Sample:
         X = indexable(X)
         total = row_count(X)
         if not total:
@@ -79,7 +79,7 @@ def as_features(X: Any) -> Rows:
     if objects is None or objects.ndim == 2:
         try:
             return as_rows(np.asarray(X, np.float64))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             pass
     return objects
 

@@ -70,7 +70,7 @@ class Reliability:
     bins: Array
 
     @classmethod
-    def of(cls, probabilities: Array, labels: Array, weights: Array, n_bins: int = 10) -> "Reliability":
+    def of(cls, probabilities: Array, labels: Array, weights: Array, n_bins: int = 10) -> Reliability:
         about = np.ones(len(labels), int) if probabilities.shape[1] == 2 else probabilities.argmax(axis=1)
         chances = probabilities[np.arange(len(labels)), about]
         chances, happened, weights = (values[weights > 0] for values in (chances, labels == about, weights))

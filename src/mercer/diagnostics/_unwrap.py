@@ -24,7 +24,7 @@ class Inside:
     target_steps: tuple[Any, ...] = ()
 
     @classmethod
-    def of(cls, model: Any) -> "Inside":
+    def of(cls, model: Any) -> Inside:
         check_is_fitted(model)
         steps, target_steps = [], []
         while True:
@@ -76,7 +76,7 @@ class Inside:
         for step in self.steps:
             try:
                 names = list(step.get_feature_names_out(None if hasattr(step, "feature_names_in_") else names))
-            except (AttributeError, ValueError):
+            except AttributeError, ValueError:
                 names = None
         known = names is not None and len(names) == width
         return [str(name) for name in names or ()] if known else [f"x{column}" for column in range(width)]

@@ -26,7 +26,7 @@ class Gram:
         self._sources: dict[Any, Source] = {}
         self._spaces: dict[int, Array] = {}
 
-    def share(self, threads: int, users: int) -> "Gram":
+    def share(self, threads: int, users: int) -> Gram:
         """A Gram for one of several users that work at once. What is stored whole is shared; the budget is divided."""
         gram = Gram(self.bound, threads, self.budget / users)
         if self._stored and self.threads >= threads:

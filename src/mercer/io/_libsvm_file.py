@@ -140,7 +140,7 @@ class _Header:
 def _numbers(words: list[str], kind: type, count: int, complaint: str) -> Array:
     try:
         values: Array = np.array([kind(word) for word in words], kind)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         values = np.empty(0)
     if len(values) != count or not np.isfinite(values).all():
         raise ValueError(f"{complaint} {count} {'whole' if kind is int else 'finite'} number{'s' * (count > 1)}.")

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from importlib import import_module
 from numbers import Real
 from typing import Any, Self
 
@@ -17,12 +16,10 @@ from mercer._tiles.formula import Formula
 from mercer._tiles.source import Bound
 from mercer.kernels._parameters import Parameterised
 from mercer.kernels._samples import as_numbers, as_objects, dense
+lazy from mercer.kernels import _algebra
+lazy from mercer.kernels._product import Constant
 
 _DIFFERENCE_STEP = 1e-5
-
-
-def _algebra() -> Any:
-    return import_module("mercer.kernels._algebra")
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,44 +47,44 @@ class Kernel(Parameterised):
         kernel, A, B = self._checked(A, B)
         return kernel._gradient(np.asarray(W, float), A, B)
 
-    def __add__(self, other: "Kernel | float") -> "Kernel":
+    def __add__(self, other: Kernel | float) -> Kernel:
         return self._join("Sum", self, other)
 
-    def __radd__(self, other: float) -> "Kernel":
+    def __radd__(self, other: float) -> Kernel:
         return self if other == 0 else self._join("Sum", other, self)
 
-    def __mul__(self, other: "Kernel | float") -> "Kernel":
+    def __mul__(self, other: Kernel | float) -> Kernel:
         return self._join("Product", self, other)
 
-    def __rmul__(self, other: float) -> "Kernel":
+    def __rmul__(self, other: float) -> Kernel:
         return self._join("Product", other, self)
 
-    def __truediv__(self, other: float) -> "Kernel":
+    def __truediv__(self, other: float) -> Kernel:
         if isinstance(other, Kernel):
             raise ValueError("A quotient of kernels need not be a valid kernel, so it is refused.")
         return 1 / other * self
 
-    def __sub__(self, other: Any = None) -> "Kernel":
+    def __sub__(self, other: Any = None) -> Kernel:
         raise ValueError("A negative or a difference of kernels need not be a valid kernel, so it is refused.")
 
     __rsub__ = __neg__ = __sub__
 
-    def __pow__(self, exponent: int) -> "Kernel":
+    def __pow__(self, exponent: int) -> Kernel:
         return self._wrap("Power", exponent)
 
-    def exp(self) -> "Kernel":
+    def exp(self) -> Kernel:
         """exp(K(x, z))"""
         return self._wrap("Exp")
 
-    def normalized(self) -> "Kernel":
+    def normalized(self) -> Kernel:
         """K(x, z) / sqrt(K(x, x) K(z, z)), or 0 where that is 0 / 0."""
         return self._wrap("Normalized")
 
-    def weighted(self, function: Callable[[Any], Any]) -> "Kernel":
+    def weighted(self, function: Callable[[Any], Any]) -> Kernel:
         """f(x) K(x, z) f(z). The function takes many samples and returns a number for each."""
         return self._wrap("Weighted", function)
 
-    def on(self, columns: int | str | slice | Sequence[int] | Sequence[str]) -> "Kernel":
+    def on(self, columns: int | str | slice | Sequence[int] | Sequence[str]) -> Kernel:
         """This kernel on some of the columns, by position, by mask or by their names in a data frame."""
         return self._wrap("Columns", columns)
 
@@ -156,15 +153,15 @@ class Kernel(Parameterised):
             raise ValueError(f"The kernel {self!r} returned NaN or infinity.")
         return values
 
-    def _wrap(self, rule: str, *args: Any) -> "Kernel":
-        wrapped: Kernel = getattr(_algebra(), rule)(self, *args)
+    def _wrap(self, rule: str, *args: Any) -> Kernel:
+        wrapped: Kernel = getattr(_algebra, rule)(self, *args)
         return wrapped
 
     @staticmethod
-    def _join(rule: str, *sides: Any) -> "Kernel":
+    def _join(rule: str, *sides: Any) -> Kernel:
         if not all(isinstance(side, Kernel | Real) for side in sides):
             return NotImplemented  # type: ignore[no-any-return]
-        first, second = (side if isinstance(side, Kernel) else _algebra().Constant(side) for side in sides)
+        first, second = (side if isinstance(side, Kernel) else Constant(side) for side in sides)
         return first._wrap(rule, second)
 
 

@@ -1,6 +1,6 @@
 """Pictures of fitted models. Each function draws on `ax`, or on a new figure, and returns the axes.
 
-They need Matplotlib: `pip install 'mercer[plot]'`.
+They need Matplotlib: `pip install matplotlib`.
 """
 
 from mercer.plot._boundary import boundary

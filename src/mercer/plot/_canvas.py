@@ -1,16 +1,12 @@
 """The look that all the pictures share, and the only import of Matplotlib."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
 
 import numpy as np
+lazy from matplotlib.axes import Axes
 
 from mercer._runtime.types import Array
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes as Axes
-else:
-    Axes: TypeAlias = Any
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
 BLUE, ORANGE, INK = "#0072b2", "#d55e00", "#222222"
@@ -26,7 +22,7 @@ def matplotlib(module: str) -> Any:
     try:
         return import_module(f"matplotlib.{module}")
     except ModuleNotFoundError as error:
-        raise ImportError("mercer.plot needs Matplotlib. Install it with: pip install 'mercer[plot]'") from error
+        raise ImportError("mercer.plot needs Matplotlib. Install it with: pip install matplotlib") from error
 
 
 def axes(ax: Axes | None) -> Axes:

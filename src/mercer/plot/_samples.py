@@ -21,7 +21,7 @@ class Drawn:
     support: Array | None
 
     @classmethod
-    def of(cls, inside: Inside, X: Any, y: Any) -> "Drawn":
+    def of(cls, inside: Inside, X: Any, y: Any) -> Drawn:
         sample = Sample.of(inside.core, X, y, _MOST_POINTS)
         return cls(sample, np.isin(sample.rows, inside.core.support_) if _is_training_set(inside, X) else None)
 

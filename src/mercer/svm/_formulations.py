@@ -29,7 +29,7 @@ class Problems:
     weight: Array
 
     @classmethod
-    def single(cls, target: Array, weight: Array) -> "Problems":
+    def single(cls, target: Array, weight: Array) -> Problems:
         return cls(np.array([0, len(weight)]), np.arange(len(weight)), target, weight)
 
     @cached_property
@@ -44,7 +44,7 @@ class Problems:
         """Give each sample its problem's value."""
         return np.repeat(values, self.sizes)
 
-    def held_out(self, masks: Array) -> "Problems":
+    def held_out(self, masks: Array) -> Problems:
         """A copy of all the problems for each mask, whose samples are held out of that copy."""
         starts = np.append(0, np.cumsum(np.tile(self.sizes, len(masks))))
         weight = np.where(masks, 0.0, self.weight).ravel()
@@ -91,7 +91,7 @@ class Fit:
     C: Array
     solution: Solution
 
-    def summary(self) -> "Fit":
+    def summary(self) -> Fit:
         """Without the arrays that grow with the samples."""
         nothing = np.empty(0)
         found = self.solution

@@ -38,7 +38,7 @@ def parse_date(cell: str, order: str) -> datetime | None:
             try:
                 moment = datetime.fromisoformat(_iso(match.groupdict(""), order))
                 return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
-            except (ValueError, OverflowError):
+            except ValueError, OverflowError:
                 return None
     return None
 

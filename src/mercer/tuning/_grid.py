@@ -58,7 +58,7 @@ class Grid:
         others = (point._replace(**dict(zip(near, values, strict=True))) for values in product(*near.values()))
         return [other for other in others if other != point]
 
-    def extended(self, best: Point, means: dict[Point, float]) -> "Grid | None":
+    def extended(self, best: Point, means: dict[Point, float]) -> Grid | None:
         """One step further on each axis where the best is on the edge, and better than the setting inside it."""
         axes, room = dict(self.axes), dict(self.room)
         for name in [name for name in room if room[name]]:

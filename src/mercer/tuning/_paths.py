@@ -40,7 +40,7 @@ _BYTES_PER_VALUE = 12
 class _Path:
     """Settings that differ only in C, in rising order, on one split."""
 
-    sheet: "_Prepared"
+    sheet: _Prepared
     gram: Gram
     points: list[Point]
     split: int

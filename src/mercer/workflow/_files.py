@@ -2,15 +2,15 @@
 
 import os
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 
 from mercer._estimator.parameters import ParameterError
 from mercer.tables import read_table
 
-FilePath: TypeAlias = str | os.PathLike[str]
-Source: TypeAlias = FilePath | pd.DataFrame
+type FilePath = str | os.PathLike[str]
+type Source = FilePath | pd.DataFrame
 
 
 def table_of(source: Source, **options: Any) -> pd.DataFrame:

@@ -23,7 +23,7 @@ class Ties:
     stratum: Array
     time: Array | None
 
-    def take(self, rows: Array) -> "Ties":
+    def take(self, rows: Array) -> Ties:
         return Ties(self.group[rows], self.stratum[rows], None if self.time is None else self.time[rows])
 
     def splits(self, folds: int, seed: int) -> list[Split]:
@@ -41,7 +41,7 @@ class Ties:
         order = np.random.default_rng(seed).permutation(len(self.group))
         place = pd.Series(order).groupby(self.stratum[order]).cumcount().to_numpy()
         quota = np.maximum(np.bincount(self.stratum) * rows / len(order), 10)
-        return np.sort(order[place < quota[self.stratum[order]]])
+        return np.asarray(np.sort(order[place < quota[self.stratum[order]]]))
 
     def _deal(self, folds: int, seed: int) -> Array:
         """Each group, the largest first, goes to the fold with the least of its stratum."""

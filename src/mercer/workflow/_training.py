@@ -59,7 +59,7 @@ class Trained:
         mercer.save(self.model, path, metadata={_KEY: self.facts})
 
     @classmethod
-    def load(cls, path: FilePath) -> "Trained":
+    def load(cls, path: FilePath) -> Trained:
         """A model that was saved from Python will do too, if it takes a table."""
         trained = cls(mercer.load(path), (mercer.io.read_metadata(path) or {}).get(_KEY, {}))
         if not isinstance(trained.encoder, TableEncoder) or not hasattr(trained.model, "predict"):

@@ -18,9 +18,13 @@ from mercer.gram.device._leaf import Leaf
 from mercer.gram.device._place import FEATURE_ALIGNMENT, Tensor
 
 _PROGRAMS = 2048  # enough to keep a large GPU busy to the end
-_LAYOUTS = {(True, 4): (128, 64, 4, 3), (True, 8): (64, 64, 4, 3), (False, 4): (128, 32, 4, 1), (False, 8): (128, 32, 4, 1)}
+_LAYOUTS = {
+    (True, 4): (128, 64, 4, 3),
+    (True, 8): (64, 64, 4, 3),
+    (False, 4): (128, 32, 4, 1),
+    (False, 8): (128, 32, 4, 1),
+}
 """A tile's rows and centres, its warps and its pipeline's stages: by whether it is a product, and a value's bytes."""
-PRECISION = "tf32x3"
 
 
 @triton.jit
@@ -151,7 +155,7 @@ def sweep(leaf: Leaf, centres: Tensor, rows: Tensor, weights: Tensor = None) -> 
             formula=(metric.product * (1 if metric is DOT else -1), metric.factor, float(leaf.formula.shape)),
             add=_translated(metric.add),
             profile=_translated(leaf.formula.profile),
-            layout=(span, depth, step, PRECISION if size == 4 else "ieee", step == stride),
+            layout=(span, depth, step, "tf32x3" if size == 4 else "ieee", step == stride),
             num_warps=warps,
             num_stages=stages,
         )

@@ -38,13 +38,13 @@ class Block:
     def size(self) -> int:
         return len(self.weight)
 
-    def part(self, rows: slice | Array) -> "Block":
+    def part(self, rows: slice | Array) -> Block:
         whole_rows = sp.issparse(self.X) and isinstance(rows, slice) and not rows.step
         X = _row_range(self.X, rows) if whole_rows else self.X[rows]
         offset = self.offset if isinstance(self.offset, float) else self.offset[:, rows]
         return Block(X, np.array(self.target[:, rows], np.float64), np.array(self.weight[rows]), offset)
 
-    def blocks(self, features: FeatureMap, width: int, threads: int) -> "RowBlocks":
+    def blocks(self, features: FeatureMap, width: int, threads: int) -> RowBlocks:
         return LocalBlocks(self, features, width, threads)
 
     def sample(self, count: int, rng: np.random.RandomState) -> tuple[Rows, Array]:
@@ -53,12 +53,12 @@ class Block:
         rows = rows[rng.permutation(len(rows))[:count]]
         return as_rows(self.X[rows]), self.weight[rows]
 
-    def thinned(self, stride: int) -> "Block":
+    def thinned(self, stride: int) -> Block:
         """Every so many samples, each standing in for those that are skipped."""
         block = self.part(slice(0, None, stride))
         return replace(block, weight=block.weight * stride)
 
-    def split(self, width: int, least: int = 1) -> list["Block"]:
+    def split(self, width: int, least: int = 1) -> list[Block]:
         """Blocks whose features, at this many values a sample, are a short task. They do not depend on the threads."""
         n = len(self.weight)
         count = max(-(-n * width // _MOST_VALUES), min(least, 2 ** (n * width // _FEWEST_VALUES).bit_length() // 2), 1)
@@ -82,7 +82,7 @@ def _row_range(X: Any, rows: Any) -> Any:
 def summed(results: Iterable[tuple[Array, ...]]) -> tuple[Array, ...]:
     total: tuple[Array, ...] = ()
     for result in results:
-        total = tuple(map(np.add, total, result)) if total else result
+        total = tuple(np.add(a, b) for a, b in zip(total, result, strict=True)) if total else result
     return total
 
 
@@ -95,7 +95,7 @@ class RowBlocks(ABC):
         """The sum over the blocks of `function(block, its features, *args)`."""
 
     @abstractmethod
-    def thinned(self, stride: int) -> "RowBlocks": ...
+    def thinned(self, stride: int) -> RowBlocks: ...
 
 
 class LocalBlocks(RowBlocks):

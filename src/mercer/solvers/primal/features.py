@@ -44,7 +44,7 @@ class Features(ABC):
         """W Phi' on these rows and bounds on its errors, if that is much quicker than `times`."""
         return None
 
-    def part(self, rows: Array) -> "Features":
+    def part(self, rows: Array) -> Features:
         return Plain(self.take(rows))
 
     def add_squares(self, H: Array, weights: Array) -> None:

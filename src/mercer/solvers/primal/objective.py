@@ -28,7 +28,7 @@ class Loss:
     def smooth(self) -> bool:
         return self.slope < math.inf
 
-    def part(self, chosen: slice) -> "Loss":
+    def part(self, chosen: slice) -> Loss:
         boost = None if self.boost is None else self.boost[chosen]
         return Loss(self.slope, self.cap, self.problems[chosen], boost, self.epsilon)
 
@@ -136,7 +136,7 @@ class Minimum:
     converged: bool
 
     @classmethod
-    def join(cls, parts: list["Minimum"]) -> "Minimum":
+    def join(cls, parts: list[Minimum]) -> Minimum:
         return cls(
             np.vstack([part.W for part in parts]),
             max(part.steps for part in parts),
