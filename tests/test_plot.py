@@ -175,5 +175,5 @@ def test_bad_input(draw, error, words):
 
 def test_without_matplotlib(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
-    with pytest.raises(ImportError, match=r"pip install 'mercer\[plot\]'"):
+    with pytest.raises(ImportError, match=r"pip install matplotlib"):
         plot.boundary(SVC().fit(X, y), X, y)

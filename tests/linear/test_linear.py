@@ -57,7 +57,8 @@ def test_penalised_form_is_liblinears(kind, params, n, d, storage, intercept):
     X, y, weights = problem(kind, n, d, storage)
     weights = np.ones(n) if "multi_class" in params else weights
     ours = kind(**params, **intercept).fit(X, y, weights)
-    theirs = getattr(sklearn.svm, kind.__name__)(**params, **intercept, tol=1e-7, max_iter=20_000).fit(X, y, weights)
+    theirs = getattr(sklearn.svm, kind.__name__)(**params, **intercept, tol=1e-7, max_iter=20_000, random_state=0)
+    theirs.fit(X, y, weights)
     assert ours.coef_.shape == theirs.coef_.shape
     assert objective(ours, X, y, weights) == pytest.approx(objective(theirs, X, y, weights), rel=1e-4)
 
@@ -108,7 +109,7 @@ def test_textbook_hinge_without_an_intercept():
 def test_class_weights_follow_scikit_learn(k):
     X, y = blobs(200, k)
     ours, theirs = (
-        kind(class_weight={0: 4}, intercept_scaling=1, tol=1e-9).fit(X, y)
+        kind(class_weight={0: 4}, intercept_scaling=1, tol=1e-9, random_state=0).fit(X, y)
         for kind in (LinearSVC, sklearn.svm.LinearSVC)
     )
     assert_allclose(ours.coef_, theirs.coef_, atol=1e-5)

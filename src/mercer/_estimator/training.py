@@ -127,5 +127,9 @@ class Distinct:
         before -= before[place.searchsorted(place)]
         C, amount = np.broadcast_to(C, coef.shape)[:, place], np.abs(out[:, shared])
         share = np.where(amount >= C * self.weights[place], C * weight, np.clip(amount - C * before, 0, C * weight))
-        out[:, shared] = np.copysign(share * (share > 1e-13 * amount), out[:, shared])
+        share *= share > 1e-13 * amount
+        # The running sum rounds. The one copy that is partly filled makes up for that.
+        filled = np.array([np.bincount(place, line)[place] for line in share])
+        share += (amount - filled) * ((share > 0) & (share < C * weight))
+        out[:, shared] = np.copysign(share.clip(0, C * weight), out[:, shared])
         return out

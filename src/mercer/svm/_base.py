@@ -25,6 +25,7 @@ from mercer.solvers.primal.features import far_centre
 from mercer.svm._formulations import Fit, Problems, Solver
 
 _MOST_WEIGHTS = 2**25
+_HARMLESS_TERMS, _LEADING_BITS = 2.0**26, 16
 _CAUSES = {
     Status.ROUNDING: "rounding in float64 allows no better. Raise tol, lower C, or scale the features",
     Status.STEP_LIMIT: "it reached its limit of steps. Scale the features, lower C, or raise max_iter",
@@ -127,11 +128,20 @@ class KernelSVM(KernelModel):
         """The weights of the features in each binary problem. Only the linear kernel has them."""
         if not isinstance(getattr(self, "kernel_", None), Linear):
             raise AttributeError("coef_ is only available when using a linear kernel")
-        # In their own order, by class, terms of one sign would pile up and round.
-        order = np.random.default_rng(0).permutation(len(self.support_))
-        vectors, centre = self.support_vectors_[order], self._centre_of(self.support_vectors_)
-        coef = self._weights().matrix()[:, order] @ (vectors if centre is None else vectors - centre)
+        centre = self._centre_of(self.support_vectors_)
+        vectors = self.support_vectors_ if centre is None else self.support_vectors_ - centre
+        coef = _careful_product(self._weights().matrix(), vectors)
         if sp.issparse(coef):
             coef = type(self.support_vectors_)(coef)
         (coef.data if sp.issparse(coef) else coef).flags.writeable = False
         return coef
+
+
+def _careful_product(weights: Any, vectors: Rows) -> Any:
+    """Huge terms cancel. Cut to their leading bits they sum exactly, and what is left is too small to round much."""
+    sizes = [float(np.abs(A.data if sp.issparse(A) else A).max(initial=0)) for A in (weights, vectors)]
+    if not _HARMLESS_TERMS < weights.shape[1] * sizes[0] * sizes[1] * sizes[1] < math.inf:
+        return weights @ vectors
+    units = [2.0 ** (math.frexp(size)[1] - _LEADING_BITS) for size in sizes]
+    W, V = (np.rint(A / unit) * unit for A, unit in zip((weights, vectors), units, strict=True))
+    return W @ V + ((weights - W) @ vectors + W @ (vectors - V))

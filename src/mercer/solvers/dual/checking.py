@@ -22,17 +22,20 @@ _ROUNDING = 2.0**-51
 
 @subroutine
 def resolution(run: Record, v: Array) -> float:
-    """How far float64 rounds the free variables' gradients, which is in proportion to their running sums."""
-    terms, count, noisiest = np.empty(len(v)), 0, 0.0
+    """How far float64 rounds the gradients on the margin, which is in proportion to their running sums."""
+    terms, count = np.empty(len(v)), 0
     for i in range(len(v)):
         terms[count] = v[i].beta * v[i].noise
         count += v[i].beta != 0
-        noisiest = max(noisiest, v[i].noise * (v[i].low < v[i].beta < v[i].high))
-    running = squares = 0.0
+    running = squares = worst = 0.0
     for k in range(count):
         running += terms[from_both_ends(k, count) if at(run.exact, SOURCE).collapsed else k]
         squares += running * running
-    return float(_ROUNDING * np.sqrt(squares) * noisiest)
+    for i in range(len(v)):
+        error, bias = _ROUNDING * np.sqrt(squares) * v[i].noise, run.bias1 if v[i].group else run.bias0
+        if v[i].low < v[i].beta < v[i].high or abs(v[i].gradient - bias) < error:
+            worst = max(worst, error)
+    return worst
 
 
 @subroutine
