@@ -26,10 +26,10 @@ models = {
 if find_spec("cuml"):
     models["SVC, cuML"] = import_module("cuml.svm").SVC()
 print(machine(), torch.cuda.get_device_name() if args.device.startswith("cuda") else "")
-print("\n| Model | Samples | Features | Fit, s | Predict 10,000, s | Accuracy |\n|---|---|---|---|---|---|")
+print("\n| Model | Samples | Features | Fit, s | Predict 100,000, s | Accuracy |\n|---|---|---|---|---|---|")
 for n in args.rows:
     for d in (20, 300):
-        X, y = waves(n + 10_000, d)
+        X, y = waves(n + 100_000, d)
         for name, model in models.items():
             model.fit(X[:2000], y[:2000]).predict(X[n:])  # it may have to compile
             fit, _ = best_time(partial(model.fit, X[:n], y[:n]))

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 from sklearn.utils import check_random_state
-lazy from scipy.optimize import isotonic_regression
 
 from mercer._runtime.types import Array
 
@@ -90,6 +89,8 @@ def _platt(z: Array, targets: Array, weights: Array) -> tuple[float, float]:
 
 def _isotonic(margins: Array, targets: Array, weights: Array, prior: Curve) -> tuple[Array, Array]:
     """The centre and the log-odds of each level of the best increasing fit."""
+    from scipy.optimize import isotonic_regression
+
     knots, place = np.unique(margins, return_inverse=True)
     mass = np.bincount(place, weights)
     steps = isotonic_regression(np.bincount(place, weights * targets) / mass, weights=mass)

@@ -1,16 +1,14 @@
 """Dask arrays and frames at the boundary: as training data, and as samples to predict lazily."""
 
 import copy
-from collections.abc import Callable
 from functools import wraps
+from importlib import import_module
 from typing import Any, cast
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
-lazy import dask
-lazy import dask.array as da
 
 from mercer._estimator.validation import class_labels, real_targets, sample_weights
 from mercer._runtime.cluster import is_collection
@@ -29,18 +27,16 @@ def rowwise[F: Callable[..., Any]](method: F) -> F:
             return method(self, X, *args, **kwargs)
         if any([*args, *kwargs.values()]):
             raise ValueError(f"On a Dask collection, {method.__name__} takes no options. Call it inside map_blocks.")
-        framed = hasattr(X, "columns")
+        delayed, arrays, framed = import_module("dask").delayed, import_module("dask.array"), hasattr(X, "columns")
         X = X if framed else X.rechunk({1: -1})
         like = np.asarray(method(self, X.head(1, npartitions=-1) if framed else np.ones((1, X.shape[1]))))
-        model, sizes = (
-            dask.delayed(copy.copy(self), traverse=False),
-            [np.nan] * X.npartitions if framed else X.chunks[0],
-        )
-        parts = (dask.delayed(_apply)(model, method.__name__, chunk, like) for chunk in np.ravel(_chunks(X)))
+        model, sizes = delayed(copy.copy(self), traverse=False), [np.nan] * X.npartitions if framed else X.chunks[0]
+        parts = (delayed(_apply)(model, method.__name__, chunk, like) for chunk in np.ravel(_chunks(X)))
         pieces = [
-            da.from_delayed(part, (size, *like.shape[1:]), like.dtype) for part, size in zip(parts, sizes, strict=True)
+            arrays.from_delayed(part, (size, *like.shape[1:]), like.dtype)
+            for part, size in zip(parts, sizes, strict=True)
         ]
-        return da.concatenate(pieces)
+        return arrays.concatenate(pieces)
 
     return cast(F, maybe_lazy)
 
@@ -65,7 +61,11 @@ class Chunked:
         if X.ndim != 2 or not X.size:
             raise ValueError(f"X must be a table with at least one sample and one feature, but has shape {X.shape}.")
         self.sizes = np.array([size for size in X.chunks[0] if size])
-        weight = da.ones(X.shape[0], chunks=X.chunks[:1]) if sample_weight is None else sample_weight
+        weight = (
+            import_module("dask.array").ones(X.shape[0], chunks=X.chunks[:1])
+            if sample_weight is None
+            else sample_weight
+        )
         self.X, self.y, self.weight = (
             self._aligned(_array(part), name) for part, name in ((X, "X"), (y, "y"), (weight, "sample_weight"))
         )
@@ -77,11 +77,12 @@ class Chunked:
 
     def class_totals(self) -> tuple[Array, Array]:
         """Each chunk's classes and their weights, end to end."""
+        dask = import_module("dask")
         parts = dask.compute(*map(dask.delayed(_totals), self.y, self.weight, strict=True))
         return np.concatenate([classes for classes, _ in parts]), np.concatenate([totals for _, totals in parts])
 
     def scattered(self, classes: Array | None = None, factors: Array | None = None) -> Scattered:
-        build = dask.delayed(_block)
+        build = import_module("dask").delayed(_block)
         return Scattered(
             [build(*parts, classes, factors) for parts in zip(self.X, self.y, self.weight, strict=True)], self.sizes
         )
@@ -93,7 +94,7 @@ def _array(values: Any) -> Any:
             isinstance(dtype, np.dtype) for dtype in np.ravel(values.dtypes if values.ndim == 2 else values.dtype)
         )
         return (values if plain else values.astype(object)).to_dask_array(lengths=True)
-    values = da.asarray(values if is_collection(values) else np.asarray(values))
+    values = import_module("dask.array").asarray(values if is_collection(values) else np.asarray(values))
     return values.copy().compute_chunk_sizes() if np.isnan(values.shape).any() else values
 
 

@@ -4,7 +4,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils import check_random_state
-lazy from sklearn.cluster import KMeans
 
 from mercer._estimator.base import estimator
 from mercer._estimator.kernel_model import KernelModel
@@ -60,6 +59,8 @@ class LandmarkModel(KernelModel):
         return pool[np.ix_(chosen, chosen)] if self._precomputed else pool[chosen], chosen
 
     def _centroids(self, pool: Rows, weights: Array, count: int, rng: np.random.RandomState) -> Array:
+        from sklearn.cluster import KMeans
+
         if self._precomputed or pool.dtype.kind == "O":
             raise ValueError("landmarks='kmeans' needs samples that are vectors of numbers. Use 'cholesky'.")
         means = KMeans(count, max_iter=10, random_state=rng).fit(pool, sample_weight=weights[: pool.shape[0]])

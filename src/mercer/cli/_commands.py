@@ -1,4 +1,4 @@
-"""The four commands. The library loads only when one runs, so that --help is instant."""
+"""The four commands. Each imports the library when it runs, so that --help is instant."""
 
 import atexit
 import gc
@@ -14,10 +14,6 @@ from typer import Argument, BadParameter, Exit, Option, Typer
 import mercer
 from mercer.cli._options import Modelling, Reading, with_groups
 from mercer.cli._terminal import printable, reporting, say, to_json
-lazy from mercer import workflow
-lazy from mercer._runtime.progress import progress
-lazy from mercer.cli._display import show_report, show_response, summary_line
-lazy from mercer.io._atomic import atomic_write
 
 app = Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -57,6 +53,8 @@ def train(
     """Choose, tune, score and save a model."""
     output = output or Path(f"{Path(data.name.removesuffix('.gz')).stem}.mercer")
     with reporting():
+        from mercer.cli._display import show_report
+
         report, _ = _train(data, output, modelling, reading, always_search=False)
         if json:
             print(to_json(asdict(report) | {"saved": output}))
@@ -65,6 +63,9 @@ def train(
 
 
 def _train(data: Path, output: Path, modelling: Modelling, reading: Reading, always_search: bool) -> tuple[Any, Any]:
+    from mercer import workflow
+    from mercer._runtime.progress import progress
+
     recipe = workflow.Recipe(**modelling.arguments())
     workflow.check_output(output, data)
     with progress("Training", sys.stderr.isatty()) as watch:
@@ -86,6 +87,10 @@ def tune(
 ) -> None:
     """Show the score of every setting in a search."""
     with reporting():
+        from mercer import workflow
+        from mercer._runtime.progress import progress
+        from mercer.cli._display import show_report, show_response
+
         if plot:
             workflow.check_picture(plot, data, *filter(None, [output]))
         report, search = _train(data, output, modelling, reading, always_search=True) if output else (None, None)
@@ -119,6 +124,10 @@ def predict(
 ) -> None:
     """Write a prediction for each row, as CSV."""
     with reporting():
+        from mercer import workflow
+        from mercer.cli._display import summary_line
+        from mercer.io._atomic import atomic_write
+
         _check_destination(output, model, data)
         predictions = workflow.Predictions(
             workflow.Trained.load(model), data, keep=keep or (), proba=proba, decision=decision, **reading.arguments()
@@ -136,8 +145,10 @@ def predict(
 
 
 def _check_destination(output: Path | None, *inputs: Path) -> None:
+    from mercer.workflow import check_output
+
     if output:
-        workflow.check_output(output, *inputs)
+        check_output(output, *inputs)
     elif sys.__stdout__ and sys.stdout is sys.__stdout__:
         for path in inputs:
             if path.is_file() and os.path.samestat(os.fstat(sys.__stdout__.fileno()), path.stat()):
@@ -166,6 +177,8 @@ def diagnose(
 ) -> None:
     """Look for faults in a model and its data, and rank the columns."""
     with reporting():
+        from mercer import workflow
+
         diagnosis, explanation = workflow.review(
             workflow.Trained.load(model), data, valid, target=target, prevalence=prevalence, **reading.arguments()
         )

@@ -15,8 +15,6 @@ from typing import Any
 
 import typer
 
-lazy from mercer._estimator.parameters import ParameterError
-
 _READING = "encoding|separator|quotes|header|sheet|decimal|dayfirst|missing|text|format"
 _NAMES = f"{_READING}|target|task|time|metric|proba|columns"
 _STRING = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
@@ -68,6 +66,8 @@ def _as_option(name: str, value: str) -> str:
 @contextmanager
 def reporting() -> Iterator[None]:
     """Show each warning once as a note. A fault in the options ends with status 2, and any other with 1."""
+    from mercer._estimator.parameters import ParameterError
+
     seen = set[str]()
 
     def show(message: Any, *details: Any, **more: Any) -> None:

@@ -18,8 +18,6 @@ from mercer.io._transformers import SCALERS, check_encoder, check_pipeline, chec
 from mercer.io._types import OUTPUT_SETTING, name_of
 from mercer.kernels import Kernel
 from mercer.kernels._given import Precomputed
-lazy from mercer.gaussian_process._classifier import Kernels
-lazy from mercer.gaussian_process._laplace import Posterior
 
 _USED_TO_PREDICT = {"break_ties", "decision_function_shape", "device", "n_jobs", "probability"}
 
@@ -193,6 +191,9 @@ def _process_regressor(it: Shapes) -> None:
 
 
 def _process_classifier(it: Shapes) -> None:
+    from mercer.gaussian_process._classifier import Kernels
+    from mercer.gaussian_process._laplace import Posterior
+
     problems = _problems(it)
     it.require(it.count("n_classes_", 2) == it.sizes["classes"], "n_classes_", "is not the length of classes_")
     kernel = it.get("kernel_", Kernel if problems == 1 else Kernels)

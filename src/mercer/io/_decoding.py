@@ -3,11 +3,11 @@
 import datetime
 import decimal
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-lazy import pandas as pd
 
 from mercer._runtime.types import Array
 from mercer.io._consistency import check
@@ -21,7 +21,7 @@ _FROM_TEXT: dict[str, Callable[[str], Any]] = {
     "date": datetime.date.fromisoformat,
     "datetime": datetime.datetime.fromisoformat,
     "decimal": decimal.Decimal,
-    "Timestamp": lambda text: pd.Timestamp(text),
+    "Timestamp": lambda text: import_module("pandas").Timestamp(text),
 }
 _FROM_ITEMS: dict[str, Callable[[list[Any], Any], Any]] = {
     "tuple": lambda items, shape: tuple(items),
@@ -33,7 +33,7 @@ _FROM_ITEMS: dict[str, Callable[[list[Any], Any], Any]] = {
     "csr_matrix": lambda items, shape: sp.csr_matrix(_checked_rows(shape, *items), tuple(shape)),
     "csr_array": lambda items, shape: sp.csr_array(_checked_rows(shape, *items), tuple(shape)),
     "RandomState": lambda items, shape: _random_state(*items),
-    "DataFrame": lambda items, shape: pd.DataFrame(items[0], columns=items[1]),
+    "DataFrame": lambda items, shape: import_module("pandas").DataFrame(items[0], columns=items[1]),
 }
 
 
@@ -50,7 +50,7 @@ def decode(node: Any, arrays: list[Array]) -> Any:
     if name in _FROM_ITEMS:
         return _FROM_ITEMS[name]([decode(item, arrays) for item in node["items"]], node.get("shape"))
     if name == "NA":
-        return pd.NA
+        return import_module("pandas").NA
     value = put_together(name, _fields(node.get("params", {}), arrays), _fields(node.get("state", {}), arrays))
     check(name, value)
     return value

@@ -61,7 +61,7 @@ class _ListedOrder(_AnyWidth, KernelClassifier):
     def predict(self, X: Any) -> Array:
         """As svm-predict has it: with `-b 1` if the model has probabilities."""
         if self._listed is None or self._curves is not None or self.break_ties:
-            return super().predict(X)
+            return np.asarray(super().predict(X))
         return np.asarray(self.classes_.take(self._from_margins(X, self._vote)))
 
     def _vote(self, margins: Array) -> Array:

@@ -7,8 +7,6 @@ import numpy as np
 
 from mercer.io._shapes import Shapes
 from mercer.io._types import name_of
-lazy from mercer.tables._codes import _PERIODS
-lazy from mercer.tables._notation import STYLES
 
 SCALERS = {
     "sklearn.StandardScaler": ("mean_", "scale_"),
@@ -65,6 +63,8 @@ def check_encoder(it: Shapes) -> None:
 
 
 def _check_notation(it: Shapes) -> None:
+    from mercer.tables._notation import STYLES
+
     it.require(it.get("kind", str) in (*STYLES, "text"), "kind", "is unknown")
     it.require(it.get("style", str | None) in (None, *chain(*STYLES.values())), "style", "is unknown")
     it.get("unit", str)
@@ -72,6 +72,8 @@ def _check_notation(it: Shapes) -> None:
 
 
 def _check_code(name: str | None, it: Shapes) -> None:
+    from mercer.tables._codes import _PERIODS
+
     if name == "NumberCode":
         for field in ("fill", "centre", "spread"):
             it.get(field, float)

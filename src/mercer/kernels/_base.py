@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from importlib import import_module
 from numbers import Real
 from typing import Any, Self
 
@@ -16,10 +17,12 @@ from mercer._tiles.formula import Formula
 from mercer._tiles.source import Bound
 from mercer.kernels._parameters import Parameterised
 from mercer.kernels._samples import as_numbers, as_objects, dense
-lazy from mercer.kernels import _algebra
-lazy from mercer.kernels._product import Constant
 
 _DIFFERENCE_STEP = 1e-5
+
+
+def _algebra() -> Any:
+    return import_module("mercer.kernels._algebra")
 
 
 @dataclass(frozen=True, repr=False)
@@ -154,14 +157,14 @@ class Kernel(Parameterised):
         return values
 
     def _wrap(self, rule: str, *args: Any) -> Kernel:
-        wrapped: Kernel = getattr(_algebra, rule)(self, *args)
+        wrapped: Kernel = getattr(_algebra(), rule)(self, *args)
         return wrapped
 
     @staticmethod
     def _join(rule: str, *sides: Any) -> Kernel:
         if not all(isinstance(side, Kernel | Real) for side in sides):
             return NotImplemented  # type: ignore[no-any-return]
-        first, second = (side if isinstance(side, Kernel) else Constant(side) for side in sides)
+        first, second = (side if isinstance(side, Kernel) else _algebra().Constant(side) for side in sides)
         return first._wrap(rule, second)
 
 

@@ -6,8 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
-lazy from scipy.spatial.distance import cdist
-lazy from scipy.special import kve
 
 from mercer._runtime.compiler import inlined
 from mercer._runtime.elementary import LOG2_E, exp2, log2_1p, maximum, sqrt
@@ -149,6 +147,9 @@ class Matern(_LengthKernel):
 
     def _bessel(self, order: float, A: Rows, B: Rows, at_zero: float) -> Array:
         """2^(1 - nu) / Gamma(nu) r^order K_order(r)"""
+        from scipy.spatial.distance import cdist
+        from scipy.special import kve
+
         r: Array = cdist(*(dense(X) * self._formula().scale for X in (A, B)))
         with np.errstate(all="ignore"):
             values = np.exp((1 - self.nu) * _LN2 - math.lgamma(self.nu) + order * np.log(r) - r) * kve(order, r)

@@ -4,14 +4,13 @@ from typing import Any
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
-lazy from matplotlib.axes import Axes
 
 from mercer._estimator.classifier import MarginClassifier
 from mercer._runtime.types import Array
 from mercer.diagnostics import margins
 from mercer.diagnostics._sampling import predictions, task_of
 from mercer.diagnostics._unwrap import Inside
-from mercer.plot._canvas import INK, axes, colours, dot_size, dots, finish, literal, mark
+from mercer.plot._canvas import INK, Axes, axes, colours, dot_size, dots, finish, literal, mark
 from mercer.plot._samples import Drawn, span_of
 
 _MOST_NAMED_CLASSES = 12

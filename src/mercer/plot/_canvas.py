@@ -1,12 +1,16 @@
 """The look that all the pictures share, and the only import of Matplotlib."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-lazy from matplotlib.axes import Axes
 
 from mercer._runtime.types import Array
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes as Axes
+else:
+    type Axes = Any
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
 BLUE, ORANGE, INK = "#0072b2", "#d55e00", "#222222"

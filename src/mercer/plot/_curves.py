@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 from sklearn import model_selection
 from sklearn.base import is_classifier
-lazy from matplotlib.axes import Axes
 
 from mercer.diagnostics._sampling import Sample
 from mercer.diagnostics._statistics import Reliability, deployment_weights, share_interval
 from mercer.diagnostics._unwrap import Inside
-from mercer.plot._canvas import BLUE, INK, ORANGE, axes, colours, finish, literal, matplotlib
+from mercer.plot._canvas import BLUE, INK, ORANGE, Axes, axes, colours, finish, literal, matplotlib
 
 _MOST_ROWS = 100_000
 

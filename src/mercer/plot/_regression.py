@@ -4,12 +4,11 @@ from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
-lazy from matplotlib.axes import Axes
 
 from mercer._runtime.types import Array
 from mercer.diagnostics._sampling import predictions, task_of
 from mercer.diagnostics._unwrap import Inside
-from mercer.plot._canvas import BLUE, INK, ORANGE, axes, dot_size, dots, finish, mark
+from mercer.plot._canvas import BLUE, INK, ORANGE, Axes, axes, dot_size, dots, finish, mark
 from mercer.plot._samples import Drawn, span_of
 
 _CURVE_POINTS = 500

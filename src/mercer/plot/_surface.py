@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
-lazy from matplotlib.axes import Axes
 
 from mercer._runtime.types import Array
-from mercer.plot._canvas import BLUE, INK, ORANGE, axes, finish, literal, matplotlib
+from mercer.plot._canvas import BLUE, INK, ORANGE, Axes, axes, finish, literal, matplotlib
 
 _MOST_TICKS = 9
 _MOST_NUMBERED_CELLS = 64

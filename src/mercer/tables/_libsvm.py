@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
-lazy from sklearn.datasets import load_svmlight_file
 
 from mercer._runtime.types import Array, Rows
 from mercer.tables._names import Names
@@ -96,6 +95,8 @@ def parse_lines(lines: Sequence[Line]) -> tuple[Rows, Array]:
 
 
 def _parse(texts: Iterable[str]) -> tuple[Any, Array]:
+    from sklearn.datasets import load_svmlight_file
+
     X, labels = load_svmlight_file(BytesIO("\n".join(texts).encode()), zero_based=True)
     if not (np.isfinite(X.data).all() and np.isfinite(labels).all()):
         raise ValueError("a number is not finite")

@@ -6,7 +6,6 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-lazy import pyarrow.parquet as pq
 
 from mercer.tables._names import Names
 from mercer.tables._notation import AS_WRITTEN, attach
@@ -16,6 +15,8 @@ _BUFFER_BYTES = 2**20
 
 
 def parquet_chunks(path: Path, options: Options, rows: int, keep: list[str]) -> Generator[Chunk]:
+    import pyarrow.parquet as pq
+
     with path.open("rb") as source:
         try:
             file = pq.ParquetFile(source, buffer_size=_BUFFER_BYTES, pre_buffer=False)

@@ -10,8 +10,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
-lazy from openpyxl import load_workbook
-
 from mercer.tables._options import Options, Record, note
 
 MOST_UNPACKED_BYTES = 2**30
@@ -44,6 +42,8 @@ def _check_size(file: BinaryIO) -> None:
 
 
 def _open(file: BinaryIO, *, results: bool) -> Any:
+    from openpyxl import load_workbook
+
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # about styles, which do not matter here
         return load_workbook(file, read_only=True, data_only=results)

@@ -10,7 +10,6 @@ import scipy.sparse as sp
 from sklearn.base import clone
 from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold, check_cv
 from sklearn.utils import _safe_indexing
-lazy import pandas as pd
 
 from mercer._runtime.types import Array
 
@@ -71,5 +70,7 @@ def _stacked(first: Any, second: Any) -> Any:
     if sp.issparse(first) or sp.issparse(second):
         return sp.vstack([sp.csr_array(first), sp.csr_array(second)], format="csr")
     if hasattr(first, "iloc"):
+        import pandas as pd
+
         return pd.concat([first, second], ignore_index=True)
     return np.concatenate([first, second])

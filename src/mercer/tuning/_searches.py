@@ -73,7 +73,7 @@ class TunedSVC(ClassifierMixin, Search):
         """What the refitted model predicts, with any `threshold_` in place of 0."""
         self._check_fitted()
         if self.threshold_ is None:
-            return super().predict(X)
+            return np.asarray(super().predict(X))
         return np.asarray(self.classes_[(self.decision_function(X) > 0).astype(int)])
 
     @available_if(lambda self: bool(self.probability))

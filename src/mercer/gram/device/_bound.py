@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-lazy import torch
 
 from mercer._runtime.types import Array, Rows
 from mercer._tiles.bound import BoundFormula
@@ -79,13 +78,13 @@ class _DeviceTiles(Tiles):
                 yield slice(j, j + depth), slice(i, i + span), self.block(first[j : j + depth], second[i : i + span])
 
     def fill(self, centres: Array, rows: Array, out: Array) -> None:
-        host = torch.from_numpy(out)
+        host = self.device.torch.from_numpy(out)
         for some, others, tile in self._cut(centres, rows):
             host[some, others] = self.device.get(tile)
 
     def add(self, weights: Array, centres: Array, rows: Array, out: Array) -> None:
         device, W = self.device, self.device.put(weights, self.real)
-        sums = W.new_zeros(out.shape, dtype=torch.float64)
+        sums = W.new_zeros(out.shape, dtype=device.torch.float64)
         if len(W) == 1 and isinstance(self.block, Leaf) and self.block.fused:
             first, second, depth = device.put(centres), device.put(rows), device.tile_values // self.width or 1
             for j in range(0, len(centres), depth):
@@ -93,7 +92,7 @@ class _DeviceTiles(Tiles):
         else:
             for some, others, tile in self._cut(centres, rows):
                 sums[:, others] += W[:, some] @ tile
-        torch.from_numpy(out).add_(device.get(sums))
+        device.torch.from_numpy(out).add_(device.get(sums))
 
     def products(self, weights: Array, centres: Array, rows: Array) -> tuple[Array, Array]:
         """With Z the block of centres by rows, Z' diag(weights) Z and weights Z."""

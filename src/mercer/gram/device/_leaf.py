@@ -1,20 +1,18 @@
 """One formula between two sets of samples on a device."""
 
+from importlib import import_module
 from typing import Any
-
-lazy import torch
 
 from mercer._tiles.bound import BoundFormula
 from mercer._tiles.formula import DOT
 from mercer.gram.device._place import Device, Tensor
-lazy from mercer.gram.device._fused import sweep
 
 
 class Leaf:
     """Called with the indices of centres and of rows, it returns their block."""
 
     def __init__(self, device: Device, mine: BoundFormula, theirs: BoundFormula, real: Any) -> None:
-        self.metric, self.formula, self.width = mine.metric, mine.formula, mine.operand.width
+        self.torch, self.metric, self.formula, self.width = device.torch, mine.metric, mine.formula, mine.operand.width
         self.mine, self.theirs = device.samples(mine.operand, real), device.samples(theirs.operand, real)
         self.dense = self.mine.starts is self.theirs.starts is None and self.width == theirs.operand.width
         self.fused = device.fuses and self.dense
@@ -37,11 +35,11 @@ class Leaf:
         return self.formula.profile(t, self.formula.shape)
 
     def sweep(self, centres: Tensor, rows: Tensor, weights: Tensor = None) -> Tensor:
-        return sweep(self, centres, rows, weights)
+        return import_module("mercer.gram.device._fused").sweep(self, centres, rows, weights)
 
     def _spread(self, centres: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
         """Both sides' sparse samples as dense tiles, over only the features that they use."""
-        entries = self.mine.entries(centres), self.theirs.entries(rows)
+        torch, entries = self.torch, (self.mine.entries(centres), self.theirs.entries(rows))
         used = torch.unique(torch.cat([features for _, features, _ in entries]))
         U, V = (
             values.new_zeros((len(chosen), len(used))).index_put_((lines, torch.searchsorted(used, features)), values)

@@ -4,17 +4,17 @@ import os
 import shutil
 from dataclasses import dataclass
 from functools import cache, cached_property
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
-lazy import torch
 
 from mercer._runtime.types import Array
 from mercer._tiles.operand import Operand
 
-type Tensor = Any
+Tensor = Any
 
 FEATURE_ALIGNMENT = 16
 """Dense samples are padded with zeros to a multiple of this many features, which the matrix units need."""
@@ -41,7 +41,7 @@ class Samples:
             lines, features = dense.nonzero(as_tuple=True)
             return lines, features, dense[lines, features]
         counts = self.starts[chosen + 1] - self.starts[chosen]
-        lines = torch.repeat_interleave(counts)
+        lines = import_module("torch").repeat_interleave(counts)
         at = lines.new_ones(len(lines)).cumsum(0) - 1 + (self.starts[chosen] - counts.cumsum(0) + counts)[lines]
         return lines, self.features[at], self.values[at]
 
@@ -49,11 +49,12 @@ class Samples:
 class Device:
     def __init__(self, name: str) -> None:
         try:
-            self.place = torch.device(name.removeprefix("torch:"))
+            self.torch = torch = import_module("torch")
         except ImportError:
             raise ImportError(
                 f"device={name!r} needs PyTorch: pip install torch. Or use set_params(device='cpu')."
             ) from None
+        self.place = torch.device(name.removeprefix("torch:"))
         self.is_gpu = self.place.type == "cuda"
         if self.is_gpu and (self.place.index or 0) >= torch.cuda.device_count():
             raise RuntimeError(
@@ -69,11 +70,11 @@ class Device:
         """Whether Triton runs here. Its interpreter lets a machine without a GPU test the fused kernels."""
         if not self.is_gpu:
             return os.environ.get("TRITON_INTERPRET") == "1"
-        return _has_triton() and torch.cuda.get_device_capability(self.place) >= (8, 0)
+        return _has_triton() and self.torch.cuda.get_device_capability(self.place) >= (8, 0)
 
     def put(self, array: Array, real: Any = None) -> Tensor:
         """A copy, by way of pinned memory, which crosses several times as fast."""
-        source = torch.from_numpy(np.require(array, real, ["C", "W"]))
+        source = self.torch.from_numpy(np.require(array, real, ["C", "W"]))
         if self.is_gpu and array.size <= _STAGED_VALUES:
             return source.pin_memory().to(self.place, non_blocking=True)
         return source.to(self.place, copy=True)
@@ -82,7 +83,7 @@ class Device:
         """The tensor on the host."""
         host = tensor.to("cpu", non_blocking=True)
         if self.is_gpu:
-            torch.cuda.current_stream(self.place).synchronize()
+            self.torch.cuda.current_stream(self.place).synchronize()
         return host
 
     @cached_property
@@ -92,14 +93,14 @@ class Device:
     def _free_values(self) -> int:
         if not self.is_gpu:
             return _HOST_TILE_VALUES * _TEMPORARIES
-        cuda = torch.cuda
+        cuda = self.torch.cuda
         free = cuda.mem_get_info(self.place)[0] + cuda.memory_reserved(self.place) - cuda.memory_allocated(self.place)
         return int(free // 8)
 
     def float32_is_whole(self) -> bool:
         """TF32 and its kin, which a program may switch on for all of PyTorch, would lose this last bit."""
-        one = torch.eye(256, dtype=torch.float32, device=self.place)
-        almost_one = torch.full_like(one, 1 + 2.0**-20)
+        one = self.torch.eye(256, dtype=self.torch.float32, device=self.place)
+        almost_one = self.torch.full_like(one, 1 + 2.0**-20)
         return bool((almost_one @ one == almost_one).all())
 
     def samples(self, operand: Operand, real: Any) -> Samples:

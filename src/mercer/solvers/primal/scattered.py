@@ -4,11 +4,11 @@ No block is held by this code, so data may exceed the cluster's memory, and Dask
 """
 
 from dataclasses import dataclass, replace
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-lazy import dask
 
 from mercer._runtime.types import Array, Rows
 from mercer.solvers.primal.blocks import Block, LocalBlocks, Pass, RowBlocks, summed
@@ -34,7 +34,7 @@ class Scattered:
 
     def sample(self, count: int, rng: np.random.RandomState) -> tuple[Rows, Array]:
         """Samples, and their weights, drawn evenly from all chunks and shuffled."""
-        seed = rng.randint(2**31)
+        dask, seed = import_module("dask"), rng.randint(2**31)
         shares = self.sizes if count >= self.size else rng.multinomial(count, self.sizes / self.size)
         draw = dask.delayed(_draw, pure=False)
         parts = dask.compute(
@@ -80,14 +80,11 @@ class _DaskBlocks(RowBlocks):
         self.size = data.size // stride
 
     def total(self, function: Pass, *args: Any) -> tuple[Array, ...]:
-        job = dask.delayed(
-            _Job(function, args, self.features, self.width, self.stride, self.data.offset), traverse=False
-        )
-        results = [dask.delayed(_run)(job, chunk) for chunk in self.data.chunks]
+        delayed = import_module("dask").delayed
+        job = delayed(_Job(function, args, self.features, self.width, self.stride, self.data.offset), traverse=False)
+        results = [delayed(_run)(job, chunk) for chunk in self.data.chunks]
         while len(results) > 1:
-            results = [
-                dask.delayed(summed)(results[first : first + _FAN_IN]) for first in range(0, len(results), _FAN_IN)
-            ]
+            results = [delayed(summed)(results[first : first + _FAN_IN]) for first in range(0, len(results), _FAN_IN)]
         return tuple(results[0].compute())
 
     def thinned(self, stride: int) -> RowBlocks:
