@@ -1,6 +1,7 @@
 """Dask arrays and frames at the boundary: as training data, and as samples to predict lazily."""
 
 import copy
+from collections.abc import Callable
 from functools import wraps
 from importlib import import_module
 from typing import Any, cast
