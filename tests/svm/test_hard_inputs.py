@@ -161,6 +161,14 @@ def test_nu_probabilities_on_seven_rows():
         assert np.isfinite(model.predict_log_proba(X)).all()
 
 
+@pytest.mark.parametrize("cache_size", [2, 3, 5, 8, 16])
+def test_a_cache_too_small_for_a_working_set_but_not_for_its_update(cache_size):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4000, 4)) @ rng.normal(size=(4, 120))
+    y = X[:, 0] * X[:, 1] + rng.normal(size=4000) > 0
+    assert certificate(SVC(C=100, cache_size=cache_size).fit(X, y), X, y).holds
+
+
 @pytest.mark.parametrize("cache_size", [0.001, 0.5, 4096, 1e6])
 def test_cache_size_changes_nothing(cache_size):
     X, y = blobs(700, d=150)

@@ -18,7 +18,7 @@ from mercer._tiles.sweep import DEPTH, TASK, TASK_BYTES, new_task, submit
 
 CACHE = layout(
     "serve gather weigh values capacity slot_of column_of owners stamps lists task "
-    "targets n_targets stride slots filled hand clock"
+    "targets n_targets stride slots filled hand clock after_block"
 )
 _PAD = 16
 _COLUMNS_PER_CHUNK = 1024
@@ -91,7 +91,9 @@ def _routines(real: Any) -> tuple[int, int, int]:
         missing = at(rows.lists, np.int64)
         places, columns = offset(missing, TAG_LIMIT), offset(missing, 2 * TAG_LIMIT)
         rows.task = task_at
-        rows.clock += not task.weights
+        # Only a block and the sum that follows it share a stamp, so there is always a slot without it.
+        rows.clock += not (task.weights and rows.after_block)
+        rows.after_block = not task.weights
         n_missing = 0
         for j in range(task.n_centres):
             columns[j] = at(rows.column_of, np.int64)[centres[j]]
