@@ -69,7 +69,7 @@ class Survey:
         """For each sample, the first that equals it and has its target. None if all differ."""
         key = self._sums[2]
         ordered = np.sort(key)
-        if not (ordered[1:] == ordered[:-1]).any():
+        if not np.count_nonzero(ordered[1:] == ordered[:-1]):
             return None
         everyone, target = np.arange(len(key)), np.zeros(len(key)) if target is None else target
         with np.errstate(all="ignore"):
@@ -101,7 +101,7 @@ class Distinct:
     @classmethod
     def of(cls, weights: Array, originals: Array | None) -> Distinct:
         everyone = np.arange(len(weights))
-        if originals is None and weights.all():
+        if originals is None and np.count_nonzero(weights) == len(weights):
             return cls(everyone, weights, weights, None)
         originals = everyone if originals is None else originals
         merged = np.bincount(originals, weights, len(weights))
@@ -119,8 +119,10 @@ class Distinct:
         """Share each column of coefficients among its copies. Each fills up to C times its weight before the next."""
         if self.place is None:
             return coef
-        out = coef[:, self.place] * (self.given > 0)
-        shared = np.flatnonzero((self.given < self.weights[self.place]) & out.any(axis=0))
+        out = coef.take(self.place, axis=1)
+        out[:, self.given == 0] = 0
+        shared = np.flatnonzero(self.given < self.weights[self.place])
+        shared = shared[out[:, shared].any(axis=0)]
         shared = shared[self.place[shared].argsort(kind="stable")]
         place, weight = self.place[shared], self.given[shared]
         before = np.cumsum(weight) - weight

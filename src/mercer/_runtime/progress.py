@@ -1,18 +1,19 @@
 """The progress bar of `verbose=True`."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 Watch = Callable[[float], None]
 """Is told what share of the work is done."""
 
 
-@contextmanager
-def progress(title: str, shown: bool) -> Iterator[Watch | None]:
+def progress(title: str, shown: bool) -> AbstractContextManager[Watch | None]:
     """A bar on standard error that never moves backwards, or None."""
-    if not shown:
-        yield None
-        return
+    return _bar(title) if shown else nullcontext()
+
+
+@contextmanager
+def _bar(title: str) -> Iterator[Watch]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 

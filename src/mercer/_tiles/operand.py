@@ -43,12 +43,16 @@ class Operand:
     def record(self, real: Any) -> int:
         """The address of an OPERAND that lasts as long as this object."""
         if real not in self._records:
-            with np.errstate(over="ignore"):
-                offsets = self.offsets.astype(real, copy=False)
+            offsets = self.offsets if real is np.float64 else _narrowed(self.offsets)
             sparse = (0, 0) if self.starts is None else (address(self.starts), address(self.features))
             record = np.array([address(self.values[real]), address(offsets), *sparse], np.int64)
             self._records.setdefault(real, (address(record), record, offsets))  # another thread may have been first
         return self._records[real][0]
+
+
+@np.errstate(over="ignore")
+def _narrowed(values: Array) -> Array:
+    return values.astype(np.float32)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from mercer._runtime.compiler import inlined, leaf, routine
 from mercer._runtime.memory import address, at, call, layout, offset, on_stack
@@ -84,9 +85,14 @@ def finisher(factor: float, profile: Any) -> Any:
 
 
 @inlined
-def _weigh(tile: Pointer, count: int, weights: Pointer, sums: Pointer) -> None:
+def _weigh(tile: Pointer, count: int, weights: Pointer, alone: bool, sums: Pointer) -> None:
     total = splat(load(tile, 0, STRIP_REGISTERS), 0)
-    for j in range(count):
+    # With many classes most weights are zero, and a branch on each would be mispredicted.
+    used = (1 << count) - 1 if alone else 0
+    for j in range(0 if alone else count):
+        used |= (weights[j] != 0) << j
+    while used:
+        j, used = trailing_zeros(used), used & (used - 1)
         total = multiply_add(load(tile, j * lanes(total), STRIP_REGISTERS), weights[j], total)
     store(sums, 0, total)
 
@@ -120,7 +126,8 @@ def sweep(real: Any) -> int:
                             for lane in range(n_rows):
                                 block[lane] = tile[line * strip + lane]
                     for output in range(task.n_outputs if task.weights else 0):
-                        _weigh(tile, count, offset(at(task.weights, np.float64), output * task.n_centres + j), sums)
+                        weights = offset(at(task.weights, np.float64), output * task.n_centres + j)
+                        _weigh(tile, count, weights, task.n_outputs == 1, sums)
                         place = _place(task, segment * task.n_outputs + output)
                         out = offset(at(task.out, np.float64), place * task.stride + first)
                         for lane in range(n_rows):

@@ -99,8 +99,8 @@ class KernelSVM(KernelModel):
         if sp.issparse(X):
             self.dual_coef_ = type(X)(self.dual_coef_)
         self._fitted_C = float(getattr(self, "C", 1))
-        self.violation_ = max(0.0, *(float(solution.violation.max()) for solution in solutions))
-        status = max(int(solution.status.max()) for solution in solutions)
+        self.violation_ = max(0.0, *(max(solution.violation.tolist()) for solution in solutions))
+        status = max(max(solution.status.tolist()) for solution in solutions)
         self.fit_status_ = int(status != Status.CONVERGED)
         if self.fit_status_:
             warnings.warn(

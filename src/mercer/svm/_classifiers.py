@@ -12,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from mercer._estimator.base import estimator, fitting
 from mercer._estimator.calibration import FOLDS, Curve, assign_folds
 from mercer._estimator.classifier import MarginClassifier
+from mercer._estimator.expansion import joined
 from mercer._estimator.parameters import POSITIVE_OR_INFINITE, Rule
 from mercer._runtime.cluster import cluster_threads, on_cluster
 from mercer._runtime.progress import Watch, part_of, progress
@@ -46,16 +47,16 @@ class KernelClassifier(MarginClassifier, KernelSVM):
         last = self._last_coefficients(distinct, self._scheme.places.shape[1])
         with progress(type(self).__name__, bool(self.verbose)) as watch:
             coef, fits = self._solve(samples, distinct.take(labels), distinct.weights, last, watch)
-        C = np.concatenate([fit.C for fit in fits])
-        if not C.all():
+        C = joined([fit.C for fit in fits])
+        if np.count_nonzero(C) < len(C):
             self._report_no_margin(np.flatnonzero(C == 0))
         if distinct.place is not None:
-            coef = distinct.spread(coef, C[self._scheme.places[labels[distinct.rows]].T])
-        support = np.flatnonzero(coef.any(axis=0))
+            coef = distinct.spread(coef, C[self._scheme.places[labels[distinct.rows]].T] if np.ptp(C) else C[0])
+        support = (coef[0] if len(coef) == 1 else coef.any(axis=0)).nonzero()[0]
         support = support[labels[support].astype(np.int16).argsort(kind="stable")]
         self.n_support_ = np.bincount(labels[support], minlength=len(self.classes_)).astype(np.int32)
-        self.n_iter_ = np.concatenate([fit.solution.steps for fit in fits])
-        self._store(X, coef, support, np.concatenate([fit.intercept for fit in fits]), [fit.solution for fit in fits])
+        self.n_iter_ = joined([fit.solution.steps for fit in fits]).copy()
+        self._store(X, coef, support, joined([fit.intercept for fit in fits]), [fit.solution for fit in fits])
         return self
 
     def _check_feasible(self, labels: Array, weights: Array) -> None:
@@ -82,7 +83,11 @@ class KernelClassifier(MarginClassifier, KernelSVM):
             results = ((part, self._solve_part(solver, part, labels, folds, last)) for part in parts)
         coef, fits, curves = np.zeros((scheme.places.shape[1], len(labels))), [], []
         for part, (fit, more) in results:
-            coef[part.lines, part.problems.rows] = fit.coef
+            if scheme.n_classes == 2:
+                coef[0] = fit.coef
+            else:
+                used = np.flatnonzero(fit.coef != 0)
+                coef[part.lines[used], part.problems.rows[used]] = fit.coef[used]
             fits.append(fit.summary())
             curves += more
         self._curves = curves or None

@@ -42,7 +42,7 @@ class Problems:
 
     def each(self, values: Array) -> Array:
         """Give each sample its problem's value."""
-        return np.repeat(values, self.sizes)
+        return values.repeat(self.sizes)
 
     def held_out(self, masks: Array) -> Problems:
         """A copy of all the problems for each mask, whose samples are held out of that copy."""
@@ -101,12 +101,11 @@ class Fit:
 
 def soft_margin(solver: Solver, problems: Problems, guess: Start | None, C: float | Array) -> Fit:
     """0 <= y coef <= C w, with the linear term y."""
-    C = np.full(len(problems.sizes), C, float)
-    size = problems.weight * problems.each(C)
+    size = problems.weight * (problems.each(C) if isinstance(C, np.ndarray) else C)
     box = size * problems.target
     batch = Batch(problems.starts, problems.rows, problems.target, np.minimum(box, 0), np.maximum(box, 0))
     found = solver(batch, problems.total(size), guess)
-    return Fit(found.beta, found.pull, found.bias[0], C, found)
+    return Fit(found.beta, found.pull, found.bias[0], np.zeros(len(found.steps)) + C, found)
 
 
 def nu_margin(solver: Solver, problems: Problems, guess: Start | None, nu: float) -> Fit:

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -81,33 +82,33 @@ class Solution:
 def solve(gram: Gram, batch: Batch, tol: float | Array, settings: Settings, start: Start | None = None) -> Solution:
     """Solve each problem until its KKT violation, measured in float64, is at most its `tol`."""
     job = _Job(gram, batch, settings, start)
-    runs, sizes, real = job.runs, job.sizes, gram.fastest
+    runs, sizes, real, most = job.runs, job.sizes, gram.fastest, settings.max_steps
     runs["tol"] = tol
     runs["aim"] = tol * _EXACT_AIM if gram.size <= _EXACT_SIZE else tol
-    limit = _STEPS + _STEPS_PER_VARIABLE * sizes if settings.max_steps is None else settings.max_steps
-    queue = (-sizes).argsort(kind="stable")
-    cycles = 2 * float(sizes @ sizes) * gram.source(real).cost
+    queue = np.array(sorted(range(len(sizes)), key=sizes.__getitem__, reverse=True))
+    cycles = 2 * math.sumprod(sizes, sizes) * gram.source(real).cost
 
     if cycles < _BRIEF_CYCLES and gram.source(real).native:
         # Most small problems end sooner than a thread could wake. Those that do not are handed over.
-        runs["step_limit"] = np.minimum(limit, _BRIEF_STEPS // len(sizes))
+        runs["step_limit"] = min(_STEPS if most is None else most, _BRIEF_STEPS // len(sizes))
         job.run(queue, real, None)
-        if runs["status"].max() == Status.CONVERGED.value:
+        if max(runs["status"].tolist()) == Status.CONVERGED:
             return job.solution()
-        queue = queue[(runs["status"] == Status.STEP_LIMIT)[queue] & (runs["steps"] < limit)[queue]]
-    runs["step_limit"] = limit
+        unfinished = (runs["status"] == Status.STEP_LIMIT) & (runs["steps"] < (math.inf if most is None else most))
+        queue = job.reopen(queue[unfinished[queue]])
+    runs["step_limit"] = _STEPS + _STEPS_PER_VARIABLE * np.array(sizes) if most is None else most
     job.run(queue, real, cycles)
     if real is not np.float64:
-        job.run(np.flatnonzero(runs["status"] == Status.ROUNDING), np.float64, cycles)
+        job.run(job.reopen(np.flatnonzero(runs["status"] == Status.ROUNDING)), np.float64, cycles)
     return job.solution()
 
 
 class _Job:
     def __init__(self, gram: Gram, batch: Batch, settings: Settings, start: Start | None) -> None:
         self.gram, self.batch, self.settings = gram, batch, settings
-        self.sizes = batch.starts[1:] - batch.starts[:-1]
-        self.largest = int(self.sizes.max())
-        self.beta, self.pull = np.zeros((2, len(batch.rows)))
+        self.sizes = [end - start for start, end in pairwise(batch.starts.tolist())]  # a list is quicker when short
+        self.largest = max(self.sizes)
+        self.beta, self.pull = np.zeros(len(batch.rows)), np.zeros(len(batch.rows))
         self.runs = runs = np.zeros(len(self.sizes), RUN)
         runs["groups"], runs["shrinking"] = 1 + (batch.groups is not None), int(settings.shrinking)
         if batch.totals is not None:
@@ -116,8 +117,15 @@ class _Job:
             self.beta[:] = start.beta
             if start.pull is not None:
                 self.pull[:], runs["primed"] = start.pull, True
-        elif settings.max_steps is None and settings.deadline == math.inf:  # a thinned problem is no place to stop
-            runs["seeded"] = self.sizes > _SEEDED_SIZE[gram.costly(gram.fastest)]
+        elif self.largest > _SEEDED_SIZE[False] and settings.max_steps is None and settings.deadline == math.inf:
+            # Without those limits, since a thinned problem is no place to stop.
+            runs["seeded"] = np.array(self.sizes) > _SEEDED_SIZE[gram.costly(gram.fastest)]
+
+    def reopen(self, queue: Array) -> Array:
+        """Let these problems go on from where they stopped."""
+        self.runs["status"][queue] = Status.RUNNING.value
+        self.runs["seeded"] = self.runs["primed"] = False
+        return queue
 
     def run(self, queue: Array, real: Any, cycles: float | None) -> None:
         """Work on the queued problems in one precision: on the calling thread if there are no `cycles` to share."""
@@ -127,9 +135,8 @@ class _Job:
         fast, exact = gram.source(real), gram.source(np.float64)
         runs["fast"], runs["exact"], runs["unit"] = fast.address, exact.address, _UNIT[real]
         runs["smo"], runs["walk"], runs["usual"] = smo_routine(real), walk_routine(), fast.working_set
-        runs["status"][queue] = Status.RUNNING.value
         team = threads.team_for(cycles or 0, gram.threads)
-        desks, _owners = self._desks(min(team[SIZE], len(queue)), real)
+        desks, _owners = self._desks(min(int(team[SIZE]), len(queue)), real)
 
         def watch() -> None:
             fast.check()
@@ -146,7 +153,6 @@ class _Job:
         threads.run(team, work, queue, runs, desks, *problems, gram.bound.noise(real), brief=not cycles, watch=watch)
         fast.check()
         exact.check()
-        runs["seeded"] = runs["primed"] = False
 
     def _desks(self, leaders: int, real: Any) -> tuple[Array, Any]:
         """The addresses of each leading thread's block space and row cache, and the objects that own them."""
