@@ -107,6 +107,7 @@ def filler(real: Any, metric: Metric, profile: Any) -> int:
         header, spread = at(_scratch(source, thread, 0), np.int32), at(_scratch(source, thread, 2), real)
         line_of = offset(header, 1)
         centres, tile, cursors = at(centres_at, np.int64), at(tile_at, real), at(on_stack(_CURSORS_BYTES), np.int64)
+        direct = source.crowded and source.band >= source.width  # one band, and every feature's line in its place
         for first in range(0, source.width if product else 0, source.band):
             limit = first + source.band
             for j in range(count):
@@ -116,9 +117,13 @@ def filler(real: Any, metric: Metric, profile: Any) -> int:
                     t = load(lines, _OFFSETS * stride, STRIP_REGISTERS) + at(operand.offsets, real)[centres[j]]
                     p = starts[centres[j]]
                 end = starts[centres[j] + 1]
-                while p < end and features[p] < limit:
-                    t = add(t, load(lines, line_of[features[p]] * stride, STRIP_REGISTERS), values[p])
-                    p += 1
+                if direct:
+                    for q in range(p, end):
+                        t = add(t, load(lines, (_FIRST_FEATURE + features[q]) * stride, STRIP_REGISTERS), values[q])
+                else:
+                    while p < end and features[p] < limit:
+                        t = add(t, load(lines, line_of[features[p]] * stride, STRIP_REGISTERS), values[p])
+                        p += 1
                 cursors[j] = p
                 store(tile, j * strip, t)
         for j in range(0 if product else count):  # a feature counts when either side has it
