@@ -4,7 +4,7 @@ A file gives only the highest feature that a support vector uses, so samples of 
 goes to the class that the file lists first, though `classes_` is sorted.
 """
 
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -61,7 +61,7 @@ class _ListedOrder(_AnyWidth, KernelClassifier):
     def predict(self, X: Any) -> Array:
         """As svm-predict has it: with `-b 1` if the model has probabilities."""
         if self._listed is None or self._curves is not None or self.break_ties:
-            return cast(Array, super().predict(X))
+            return super().predict(X)
         return np.asarray(self.classes_.take(self._from_margins(X, self._vote)))
 
     def _vote(self, margins: Array) -> Array:

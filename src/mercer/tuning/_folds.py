@@ -41,6 +41,12 @@ class Sheet:
     weight: Array
     splits: dict[int, Split]
 
+    def by_class(self) -> Sheet:
+        order = self.y.argsort(kind="stable")
+        place = order.argsort()
+        splits = {number: (place[train], place[test]) for number, (train, test) in self.splits.items()}
+        return Sheet(self.X[order], self.y[order], self.weight[order], splits)
+
 
 @dataclass(frozen=True)
 class Folds:

@@ -50,8 +50,12 @@ class _Prepared:
     """A sheet with its samples checked and its duplicates found."""
 
     def __init__(self, template: Any, sheet: Sheet, classes: Array | None) -> None:
-        self.model, self.y, self.weight, self.splits = clone(template), sheet.y, sheet.weight, sheet.splits
-        self.survey = Survey(as_rows(self.model._samples(sheet.X, reset=True)), self.model._threads)
+        self.model = clone(template)
+        sheet = replace(sheet, X=as_rows(self.model._samples(sheet.X, reset=True)))
+        if classes is not None and len(classes) > 2 and not self.model._precomputed:
+            sheet = sheet.by_class()  # a pair's stored kernel values are then neighbours
+        self.y, self.weight, self.splits = sheet.y, sheet.weight, sheet.splits
+        self.survey = Survey(sheet.X, self.model._threads)
         self.target = sheet.y if classes is None else classes.searchsorted(sheet.y)
         self.model._choose_kernel(self.survey, sheet.weight)
         merge = self.model.kernel_.repeatable and self.survey.X.dtype.kind != "O" and not self.model._precomputed

@@ -1,6 +1,6 @@
 """TunedSVC and TunedSVR."""
 
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
@@ -73,7 +73,7 @@ class TunedSVC(ClassifierMixin, Search):
         """What the refitted model predicts, with any `threshold_` in place of 0."""
         self._check_fitted()
         if self.threshold_ is None:
-            return cast(Array, super().predict(X))
+            return super().predict(X)
         return np.asarray(self.classes_[(self.decision_function(X) > 0).astype(int)])
 
     @available_if(lambda self: bool(self.probability))
