@@ -4,10 +4,15 @@ import scipy.sparse as sp
 import sklearn.svm
 from numpy.testing import assert_allclose
 from sklearn.metrics import log_loss
+from sklearn.preprocessing import normalize
 from support import LINE, LINE_LABELS, RANDOM_FOLD_CHECKS, blobs, passes_estimator_checks, values
 
 from mercer import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM, RBFSampler, StreamingSVC, losses
 from mercer.diagnostics import certificate
+from mercer.solvers.primal.crammer_singer import crammer_singer
+from mercer.solvers.primal.features import Plain
+from mercer.solvers.primal.joint_descent import joint_descent
+from mercer.solvers.primal.objective import Limits, Penalty
 
 FORMS = [
     (LinearSVC, {}),
@@ -113,6 +118,38 @@ def test_class_weights_follow_scikit_learn(k):
         for kind in (LinearSVC, sklearn.svm.LinearSVC)
     )
     assert_allclose(ours.coef_, theirs.coef_, atol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore:Liblinear failed")
+def test_l1_goes_on_when_a_rough_solve_makes_no_move():
+    rng = np.random.default_rng(0)
+    y, ranks = np.arange(2500) % 10 == 0, (5000 ** rng.random((2500, 80))).astype(np.int32) - 1
+    ranks[:, :13] = (ranks[:, :13] + 97 * (1 + np.arange(2500)[:, None] % 10)) % 5000
+    X = normalize(sp.csr_array((np.log(ranks.ravel() + 2.0), ranks.ravel(), np.arange(2501, dtype=np.int32) * 80)))
+    X.sum_duplicates()
+    for C in (0.3, 1, 3):
+        ours, theirs = (
+            kind(penalty="l1", C=C, intercept_scaling=1, random_state=0).fit(X, y)
+            for kind in (LinearSVC, sklearn.svm.LinearSVC)
+        )
+        assert ours.n_iter_ < 100
+        assert objective(ours, X, y) <= objective(theirs, X, y) * (1 + 1e-6)
+
+
+@pytest.mark.parametrize(("d", "storage"), [(8, np.asarray), (40, sp.csr_array)])
+def test_both_crammer_singer_solvers_agree_on_a_free_intercept(d, storage):
+    X, y, weights = problem(LinearSVC, 300, d, storage)
+    weights[::7] = 0
+    model = LinearSVC(multi_class="crammer_singer")
+    descent = joint_descent(X, y, weights, 0.0, 1e-7, 1e5)
+    found = descent, crammer_singer(Plain(X), y, weights, Penalty(), Limits(1e-6, 999))
+    model.fit(X, y, weights)
+    values = [objective(model, X, y, weights)]
+    for each in found:
+        model.coef_, model.intercept_ = each.W[:, :-1], each.W[:, -1]
+        values.append(objective(model, X, y, weights))
+        assert each.converged
+    assert_allclose(values, min(values), rtol=1e-4)
 
 
 def test_probabilities():

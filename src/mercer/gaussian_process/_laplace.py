@@ -115,8 +115,9 @@ def _times(upper: Array, x: Array) -> Array:
 
 def mean_logistic(mean: Array, variance: Array) -> Array:
     """The logistic's mean under a normal, by the trapezoid rule over whichever of the two densities is narrower."""
-    spread, nodes = np.sqrt(variance)[:, None], np.linspace(-1, 1, 81)
+    spread, nodes, narrow = np.sqrt(variance)[:, None], np.linspace(-1, 1, 81), variance < 2
     normal, logistic = np.exp(-((8 * nodes) ** 2) / 2), expit(28 * nodes) * expit(-28 * nodes)
-    narrow = expit(mean[:, None] + 8 * nodes * spread) @ (normal / normal.sum())
-    wide = ndtr((mean[:, None] + 28 * nodes) / np.maximum(spread, 1)) @ (logistic / logistic.sum())
-    return np.asarray(np.where(variance < 2, narrow, wide))
+    chances = np.empty(len(mean))
+    chances[narrow] = (1 + np.tanh(mean[narrow, None] / 2 + 4 * nodes * spread[narrow]) @ (normal / normal.sum())) / 2
+    chances[~narrow] = ndtr((mean[~narrow, None] + 28 * nodes) / spread[~narrow]) @ (logistic / logistic.sum())
+    return chances

@@ -16,8 +16,7 @@ from mercer._runtime.capacity import require_memory
 from mercer._runtime.types import Array
 from mercer.kernels._samples import as_rows, dense
 from mercer.solvers.primal.blocks import Block
-from mercer.solvers.primal.choice import minimise
-from mercer.solvers.primal.crammer_singer import crammer_singer
+from mercer.solvers.primal.choice import minimise, minimise_jointly
 from mercer.solvers.primal.features import Plain, far_centre
 from mercer.solvers.primal.newton import WIDEST_HESSIAN, newton
 from mercer.solvers.primal.objective import Loss, Minimum, Penalty
@@ -50,8 +49,7 @@ class LinearModel(PrimalModel):
                 data.blocks(partial(Plain, centre=centre), self.n_features_in_, 1), loss, penalty, self._limits
             )
         elif together:
-            features = Plain(as_rows(data.X), centre)
-            found = crammer_singer(features, data.target[0], loss.cap * data.weight, penalty, self._limits)
+            found = minimise_jointly(data, centre, loss.cap, penalty, self._limits)
         else:
             data = replace(data, X=as_rows(data.X)) if sp.issparse(data.X) else data
             found = minimise(data, centre, loss, penalty, self._limits, self._threads)

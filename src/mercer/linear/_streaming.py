@@ -115,7 +115,7 @@ class StreamingSVC(MarginClassifier):
         n, size = len(labels), _UNMAPPED_BATCH if self.feature_map_ is None else self.batch_size
         self._sums, weights = self._sums.copy(), weights / self._mean_weight
         if n <= size:
-            self._steps(X, labels, weights, np.concatenate([self._order(rng, n) for _ in range(epochs)]))
+            self._steps(X, labels, weights, self._order(rng, n, epochs))
         for _ in range(epochs if n > size else 0):
             for rows in map(np.sort, np.array_split(self._order(rng, n), -(-n // size))):
                 self._steps(X[rows], labels[rows], weights[rows], self._order(rng, len(rows)))
@@ -125,8 +125,9 @@ class StreamingSVC(MarginClassifier):
         self.coef_ = np.asfortranarray(W[:, :-1])
         self.intercept_ = W[:, -1] - (0 if self._centre is None else self.coef_ @ self._centre)
 
-    def _order(self, rng: np.random.Generator, n: int) -> Array:
-        return rng.permutation(n) if self.shuffle else np.arange(n)
+    def _order(self, rng: np.random.Generator, n: int, epochs: int = 1) -> Array:
+        orders = np.tile(np.arange(n), (epochs, 1))
+        return (rng.permuted(orders, axis=1, out=orders) if self.shuffle else orders).ravel()
 
     def _steps(self, X: Rows, labels: Array, weights: Array, order: Array) -> None:
         X = self._mapped(X)

@@ -22,6 +22,7 @@ Pass = Callable[..., tuple[Array, ...]]
 
 _FEWEST_VALUES, _MOST_VALUES = 2**17, 2**23
 _USUAL_BLOCKS = 8
+_ROWS_PER_FEATURE, _WIDEST = 8, 2048  # a block must outweigh the Hessian that it returns
 _FEWEST_SCREENED, _PROBE_STRIDE = 2**20, 32
 
 
@@ -60,8 +61,8 @@ class Block:
 
     def split(self, width: int, least: int = 1) -> list[Block]:
         """Blocks whose features, at this many values a sample, are a short task. They do not depend on the threads."""
-        n = len(self.weight)
-        count = max(-(-n * width // _MOST_VALUES), min(least, 2 ** (n * width // _FEWEST_VALUES).bit_length() // 2), 1)
+        n, most = len(self.weight), max(_MOST_VALUES, _ROWS_PER_FEATURE * min(width, _WIDEST) ** 2)
+        count = max(-(-n * width // most), min(least, 2 ** (n * width // _FEWEST_VALUES).bit_length() // 2), 1)
         count = min(n, count + count % 2 * (count > 1))
         return [self.part(slice(n * k // count, n * (k + 1) // count)) for k in range(count)]
 

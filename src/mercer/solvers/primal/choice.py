@@ -4,23 +4,24 @@ import math
 from dataclasses import replace
 
 import numpy as np
-import scipy.sparse as sp
 
 from mercer._runtime.capacity import require_memory
 from mercer._runtime.threads import map_parts
 from mercer._runtime.types import Array
 from mercer.kernels._samples import as_rows
 from mercer.solvers.primal.blocks import Block, LocalBlocks, expand
-from mercer.solvers.primal.coordinates import dual_descent
-from mercer.solvers.primal.features import Plain, RowSpace, flat_rows
+from mercer.solvers.primal.coordinates import Visits, dual_descent
+from mercer.solvers.primal.crammer_singer import crammer_singer
+from mercer.solvers.primal.features import Plain, RowSpace
 from mercer.solvers.primal.interior import Boxed, interior_point
+from mercer.solvers.primal.joint_descent import joint_descent
 from mercer.solvers.primal.newton import WIDEST_HESSIAN, newton
 from mercer.solvers.primal.objective import Limits, Loss, Minimum, Penalty
 
 _FEW_FEATURES = 128
 _SAMPLES_PER_FEATURE = 50
 _SMALL_VALUES = 20_000
-_DESCENT_EPOCHS = 150
+_DESCENT_EPOCHS, _JOINT_EPOCHS = 150, 1000
 _FIRST_COLUMNS = 400
 
 
@@ -56,18 +57,22 @@ def minimise(data: Block, centre: Array | None, loss: Loss, penalty: Penalty, li
     return Minimum.join([each for each in results.values() if each is not None])
 
 
+def minimise_jointly(data: Block, centre: Array | None, C: float, penalty: Penalty, limits: Limits) -> Minimum:
+    """Crammer and Singer's problem: by coordinate descent or, if that finds it hard, by Newton's method."""
+    features, labels, weights = Plain(as_rows(data.X), centre), data.target[0], C * data.weight
+    budget = min(_JOINT_EPOCHS, limits.steps)
+    found = joint_descent(features.X, labels, weights, penalty.intercept, limits.tol / 10, budget)
+    found = found if found.converged else crammer_singer(features, labels, weights, penalty, limits)
+    found.W[:, -1] -= found.W[:, -1].mean()
+    return found
+
+
 def _by_samples(data: Block, problems: list[Loss], penalty: Penalty, limits: Limits, threads: int) -> list[Minimum]:
-    X, centre = data.X, np.zeros(data.X.shape[1])
-    if not sp.issparse(X) and penalty.intercept == 0:  # the mean is the direction that would slow it most
-        X = X - (centre := X[:: len(X) // 500 + 1].mean(axis=0))
-    squares = np.ravel(X.power(2).sum(axis=1)) if sp.issparse(X) else np.einsum("ij,ij->i", X, X)
-    rows, budget = flat_rows(X), min(_DESCENT_EPOCHS, limits.steps)
+    visits, budget = Visits.of(data.X, penalty.intercept), min(_DESCENT_EPOCHS, limits.steps)
 
     def solve(one: Loss) -> Minimum:
         sides = tuple(np.array(side, np.float64) for side in one.sides(0, data.target, data.weight))
-        found = dual_descent(rows, squares, len(centre), one, sides, penalty.intercept, limits.tol / 10, budget)  # type: ignore[arg-type]
-        found.W[0, -1] -= np.einsum("i,i", found.W[0, :-1], centre)
-        return found
+        return dual_descent(visits, one, sides, limits.tol / 10, budget)
 
     return map_parts(solve, problems, threads)
 
@@ -126,6 +131,7 @@ def _by_columns(data: Block, loss: Loss, penalty: Penalty, limits: Limits) -> Mi
     """The L1 penalty with many features: solve on those in use and the keenest others, until no other would move."""
     whole, width = LocalBlocks(data, Plain, data.X.shape[1], 1), data.X.shape[1]
     W, steps, converged = np.zeros((1, width + 1)), 0, False
+    roughly = True  # until a rough solve makes no move
     while steps < limits.steps:
         pull = np.where(W[0, :-1] == 0, np.abs(whole.total(expand, loss, W, None, False)[1][0, :-1]), math.inf)
         used = int(np.count_nonzero(W[0, :-1]))
@@ -134,10 +140,11 @@ def _by_columns(data: Block, loss: Loss, penalty: Penalty, limits: Limits) -> Mi
             break
         chosen = np.sort(np.argsort(-pull)[: max(1, used + min(keen, max(_FIRST_COLUMNS, used // 2)))])
         require_memory(5 * len(chosen) ** 2, f"An L1 model with {len(chosen):,} features in use", "Lower C.")
-        columns, last = np.append(chosen, width), keen <= used // 20
+        columns, last = np.append(chosen, width), keen <= used // 20 or not roughly
         part = LocalBlocks(replace(data, X=as_rows(data.X[:, chosen])), Plain, len(chosen), 1)
         found = newton(part, loss, penalty, limits if last else replace(limits, tol=0.03), W[:, columns])
-        stuck = converged and np.array_equal(found.W, W[:, columns])
+        moved = not np.array_equal(found.W, W[:, columns])
+        stuck, roughly = converged and not moved, roughly and moved
         W[:, columns], steps, converged = found.W, steps + found.steps, last and found.converged
         if stuck:
             break

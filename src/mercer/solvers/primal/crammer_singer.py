@@ -115,5 +115,4 @@ def crammer_singer(features: Plain, labels: Array, C: Array, penalty: Penalty, l
                 W, F = W + length * D, F + length * change
                 continue
         problem.centre, problem.sigma = P, min(_GROWTH * problem.sigma, largest)
-    W[:, -1] -= W[:, -1].mean()
     return Minimum(W, step, step < limits.steps)

@@ -152,5 +152,5 @@ def _descend_coordinates(H: Array, g: Array, w: Array, strengths: Array, d: Arra
                 for k in range(len(w)):
                     g[k] += move * H[j, k]
         total += gain
-        if gain <= 1e-7 * total:
+        if gain <= 1e-4 * total:
             break
