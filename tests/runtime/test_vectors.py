@@ -38,3 +38,18 @@ def test_a_tagged_maximum_carries_its_position():
 def test_importing_mercer_loads_nothing_heavy():
     code = "import sys, mercer; print(sorted({'numba', 'sklearn', 'numpy'} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+def test_a_later_process_compiles_nothing():
+    code = """
+import numpy as np, scipy.sparse as sp, mercer
+from numba.core import event
+X = np.random.default_rng(0).normal(size=(400, 60))
+with event.install_recorder("numba:run_pass") as passes:
+    for samples in (X, sp.csr_array(X * (X > 1))):
+        for kernel in ("rbf", "poly", mercer.kernels.Matern() + mercer.kernels.Linear()):
+            mercer.SVC(kernel=kernel).fit(samples, X[:, 0] > 0).predict(samples)
+print(len(passes.buffer))
+"""
+    outputs = [subprocess.check_output([sys.executable, "-c", code], text=True) for _ in range(2)]
+    assert outputs[1].strip() == "0"

@@ -13,7 +13,7 @@ from mercer._runtime.memory import at, offset, on_stack
 from mercer._runtime.vectors import REGISTER_BYTES, load, splat, store, transpose
 from mercer._tiles.formula import Metric
 from mercer._tiles.operand import OPERAND
-from mercer._tiles.sweep import PANEL_REGISTERS, SOURCE, STRIP_BYTES, finisher
+from mercer._tiles.sweep import PANEL_REGISTERS, SOURCE, STRIP_BYTES, finish
 
 _SPARE_LINES = 17  # the offsets, and what whole-register transposes write past the last feature
 _STARTS_BYTES = 128
@@ -49,7 +49,7 @@ def packer(real: Any) -> int:
 def filler(real: Any, metric: Metric, profile: Any) -> int:
     line = PANEL_REGISTERS * REGISTER_BYTES // np.dtype(real).itemsize
     strip = STRIP_BYTES // np.dtype(real).itemsize
-    add, product, finish = metric.add, metric.product, finisher(metric.factor, profile)
+    add, product, factor = metric.add, metric.product, metric.factor
 
     def fill(source_at: int, centres_at: int, count: int, rows_at: int, n_rows: int, tile_at: int, thread: int) -> None:
         source, centres = at(source_at, SOURCE), at(centres_at, np.int64)
@@ -75,6 +75,6 @@ def filler(real: Any, metric: Metric, profile: Any) -> int:
                 store(out, strip, t1)
                 store(out, 2 * strip, t2)
                 store(out, 3 * strip, t3)
-        finish(tile, count, n_rows, source.shape)
+        finish(tile, count, n_rows, factor, profile, source.shape)
 
     return routine(fill, real, add, profile)

@@ -18,7 +18,7 @@ from mercer._runtime.types import Record
 from mercer._runtime.vectors import REGISTER_BYTES, load, store
 from mercer._tiles.formula import Metric
 from mercer._tiles.operand import OPERAND
-from mercer._tiles.sweep import DEPTH, SOURCE, STRIP_BYTES, STRIP_REGISTERS, finisher
+from mercer._tiles.sweep import DEPTH, SOURCE, STRIP_BYTES, STRIP_REGISTERS, finish
 
 _ZEROS, _OFFSETS, _FIRST_FEATURE = range(3)
 _LINE_BYTES = STRIP_BYTES + CACHE_LINE  # at a power of two, all lines would compete for the same few cache sets
@@ -94,7 +94,7 @@ def packer(real: Any) -> int:
 @cache
 def filler(real: Any, metric: Metric, profile: Any) -> int:
     strip, stride = STRIP_BYTES // np.dtype(real).itemsize, _LINE_BYTES // np.dtype(real).itemsize
-    add, product, finish = metric.add, metric.product, finisher(metric.factor, profile)
+    add, product, factor = metric.add, metric.product, metric.factor
 
     def fill(source_at: int, centres_at: int, count: int, rows_at: int, n_rows: int, tile_at: int, thread: int) -> None:
         source = at(source_at, SOURCE)
@@ -136,6 +136,6 @@ def filler(real: Any, metric: Metric, profile: Any) -> int:
                 t = add(t, load(lines, line * stride, STRIP_REGISTERS), spread[line])
                 spread[line] = 0
             store(tile, j * strip, t)
-        finish(tile, count, n_rows, source.shape)
+        finish(tile, count, n_rows, factor, profile, source.shape)
 
     return routine(fill, real, add, profile)

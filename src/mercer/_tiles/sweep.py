@@ -70,18 +70,15 @@ def _place(task: Record, index: int) -> int:
     return int(at(task.places, np.int64)[index] if task.places else index)
 
 
-@cache
-def finisher(factor: float, profile: Any) -> Any:
-    """What turns a tile of sums into kernel values. In a loop of its own, its constants stay in registers."""
-
-    def finish(tile: Pointer, count: int, n_rows: int, shape: float) -> None:
-        width = lanes(load(tile, 0, PANEL_REGISTERS))
-        for first in range(0, n_rows, width):
-            for j in range(count):
-                out = offset(tile, j * (width * STRIP_REGISTERS // PANEL_REGISTERS) + first)
-                store(out, 0, profile(load(out, 0, PANEL_REGISTERS) * factor, shape))
-
-    return inlined(finish)
+@inlined
+def finish(tile: Pointer, count: int, n_rows: int, factor: float, profile: Any, shape: float) -> None:
+    """Turn a tile of sums into kernel values. In a loop of its own, a profile's constants stay in registers."""
+    width = lanes(load(tile, 0, PANEL_REGISTERS))
+    for first in range(0, n_rows, width):
+        for j in range(count):
+            out = offset(tile, j * (width * STRIP_REGISTERS // PANEL_REGISTERS) + first)
+            values = load(out, 0, PANEL_REGISTERS)
+            store(out, 0, profile(values * factor, shape))
 
 
 @inlined
