@@ -27,7 +27,10 @@ def endless():
 
 
 @pytest.mark.parametrize("kind", [SVC, NuSVC])
-@pytest.mark.parametrize(("limit", "cause"), [({"max_time": 0.2}, "max_time"), ({"max_iter": 50}, "max_iter")])
+@pytest.mark.parametrize(
+    ("limit", "cause"),
+    [({"max_time": 0.2}, "max_time"), ({"max_time": 1e-6}, "max_time"), ({"max_iter": 50}, "max_iter")],
+)
 def test_limits_warn_and_leave_a_model(kind, limit, cause):
     X, y = endless() if kind is SVC else blobs(40_000)
     with pytest.warns(ConvergenceWarning, match=f"violation.*{cause}"):

@@ -152,9 +152,11 @@ def _nearest_points(
         (found.status == Status.STEP_LIMIT) & (settings.max_steps is not None)
     )
     r = np.where(cut_short, np.maximum(r, problems.total(found.beta * found.pull) / (2 * total)), r)
-    apart = r > np.where(cut_short, floor, np.maximum(floor, found.violation))
+    r = np.where(cut_short & ~(r > floor), total, r)  # too early to know, so any scale will do
+    apart = cut_short | (r > np.maximum(floor, found.violation))
     C = apart / np.where(apart, r, 1)
-    status = np.where(found.violation * C <= solver.tol, Status.CONVERGED, np.maximum(found.status, Status.ROUNDING))
+    converged = (found.violation * C <= solver.tol) & (found.status != Status.STOPPED)
+    status = np.where(converged, Status.CONVERGED, np.maximum(found.status, Status.ROUNDING))
     found = replace(found, violation=found.violation * C, steps=steps, status=status)
     majority = problems.total(problems.weight * problems.target) / problems.total(problems.weight)
     intercept = np.where(apart, C * (found.bias[0] + found.bias[1]) / 2, majority)
