@@ -72,7 +72,9 @@ class BoundComposite(Bound):
             "shape": self.shape,
         }
         cost = sum(part.cost for part in parts) + np.dtype(real).itemsize / REGISTER_BYTES
-        return Source(real, threads, cost, parts, pack=_packer(), fill=_filler(real, self.operation), **fields)
+        source = Source(real, threads, cost, parts, pack=_packer(), fill=_filler(real, self.operation), **fields)
+        source.leaves = sum(part.leaves for part in parts)
+        return source
 
     def blocks(self, rows: Bound, leaf: Leaf) -> Block:
         assert isinstance(rows, BoundComposite)

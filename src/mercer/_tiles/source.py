@@ -67,6 +67,8 @@ class Source:
 
     working_set = 512
     """The size of working set at which this source's fixed costs and its wasted values balance."""
+    leaves = 1
+    """The number of simple kernels in this one."""
 
     def __init__(self, real: Any, threads: int, cost: float, owns: Any, scratch_bytes: int = 0, **fields: Any) -> None:
         self.real, self.threads, self.cost = real, threads, cost

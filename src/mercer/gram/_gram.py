@@ -1,5 +1,6 @@
 """The Gram matrix of a training set, as the solvers see it."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -47,7 +48,9 @@ class Gram:
     def costly(self, real: Any) -> bool:
         """Whether keeping values beats computing them again."""
         source = self.source(real)
-        return not source.collapsed and source.cost > _WORTH_KEEPING_CYCLES * int(np.dtype(real).itemsize) / 4
+        # Cheap parts mean few features, where a seeded start and shrinking save more than a cache does.
+        worth = _WORTH_KEEPING_CYCLES * math.sqrt(source.leaves) * int(np.dtype(real).itemsize) / 4
+        return not source.collapsed and source.cost > worth
 
     def block(self, first: Array, second: Array, real: Any = np.float64) -> Array:
         return self.source(real).block(first, second)
