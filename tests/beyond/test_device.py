@@ -1,6 +1,5 @@
 """The PyTorch Gram: on a GPU if there is one, and otherwise the same code on PyTorch's CPU."""
 
-import subprocess
 import sys
 from itertools import product
 
@@ -117,9 +116,9 @@ def test_tf32_leaves_the_model_certified(device, request):
     assert certificate(model, X, y).holds
 
 
-def test_nothing_falls_back_silently(device):
+def test_nothing_falls_back_silently(device, monkeypatch):
     with pytest.raises(RuntimeError, match="CUDA build of PyTorch"):
         mercer.SVC(device="cuda:99").fit(*blobs())
-    code = "import sys, mercer.svm; sys.modules['torch'] = None; mercer.SVC(device='cuda').fit([[0], [1]], [0, 1])"
-    errors = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
-    assert "ImportError: device='cuda' needs PyTorch" in errors
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(ImportError, match="device='cuda' needs PyTorch: pip install torch"):
+        mercer.SVC(device="cuda").fit(*blobs())

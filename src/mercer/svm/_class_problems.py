@@ -20,14 +20,22 @@ class Part:
 
     first: int
     problems: Problems
-    lines: Array
+    lines: Array | int
+
+    def scatter(self, values: Array, coef: Array) -> None:
+        """Write the problems' coefficients into `coef`, which starts as zeros in the layout of `dual_coef_`."""
+        if isinstance(self.lines, int):
+            coef[self.lines] = values
+        else:
+            used = np.flatnonzero(values != 0)
+            coef[self.lines[used], self.problems.rows[used]] = values[used]
 
 
 def class_problems(scheme: Scheme, labels: Array, weights: Array, copies: int = 1, least: int = 0) -> Iterator[Part]:
     """The problems in batches that are small enough to hold `copies` times over, and about `least` or more."""
     n = len(labels)
     if scheme.n_classes == 2:
-        yield Part(0, Problems.single(2.0 * labels - 1, weights), np.zeros(n, np.int64))
+        yield Part(0, Problems.single(2.0 * labels - 1, weights), 0)
         return
     members = _members(labels)
     counts = np.bincount(labels)
@@ -49,7 +57,7 @@ def class_problems(scheme: Scheme, labels: Array, weights: Array, copies: int = 
 
 def share_values(gram: Gram, scheme: Scheme, labels: Array, copies: int = 1) -> None:
     """Store the kernel values that many problems will need, if they are costly and there is room."""
-    if (copies > 1 or scheme.n_classes > 2) and gram.costly(gram.fastest):
+    if gram.costly(gram.fastest):
         if copies > 1 or (scheme.n_classes > 2 and not scheme.pairwise):
             gram.keep_all()
         if scheme.pairwise and scheme.n_classes >= _MANY_CLASSES:

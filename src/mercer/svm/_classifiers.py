@@ -83,11 +83,7 @@ class KernelClassifier(MarginClassifier, KernelSVM):
             results = ((part, self._solve_part(solver, part, labels, folds, last)) for part in parts)
         coef, fits, curves = np.zeros((scheme.places.shape[1], len(labels))), [], []
         for part, (fit, more) in results:
-            if scheme.n_classes == 2:
-                coef[0] = fit.coef
-            else:
-                used = np.flatnonzero(fit.coef != 0)
-                coef[part.lines[used], part.problems.rows[used]] = fit.coef[used]
+            part.scatter(fit.coef, coef)
             fits.append(fit.summary())
             curves += more
         self._curves = curves or None

@@ -219,7 +219,7 @@ class _Classes(_Fitter):
         coef, intercepts = np.zeros((self.scheme.places.shape[1], len(self.rows))), []
         for part, problems in self.parts:
             fit = self._fit(part.first, soft_margin, problems, point.C)
-            coef[part.lines, part.problems.rows] = fit.coef
+            part.scatter(fit.coef, coef)
             intercepts.append(fit.intercept)
         used = np.flatnonzero(coef.any(axis=0))
         weights = self.scheme.weights(

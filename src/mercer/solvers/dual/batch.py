@@ -118,7 +118,7 @@ class _Job:
             if start.pull is not None:
                 self.pull[:], runs["primed"] = start.pull, True
         elif self.largest > _SEEDED_SIZE[False] and settings.max_steps is None and settings.deadline == math.inf:
-            # Without those limits, since a thinned problem is no place to stop.
+            # A fit that may be cut short is not seeded: a thinned problem is no place to stop.
             runs["seeded"] = np.array(self.sizes) > _SEEDED_SIZE[gram.costly(gram.fastest)]
 
     def reopen(self, queue: Array) -> Array:
