@@ -120,13 +120,25 @@ def test_class_weights_follow_scikit_learn(k):
     assert_allclose(ours.coef_, theirs.coef_, atol=1e-5)
 
 
-@pytest.mark.filterwarnings("ignore:Liblinear failed")
-def test_l1_goes_on_when_a_rough_solve_makes_no_move():
-    rng = np.random.default_rng(0)
-    y, ranks = np.arange(2500) % 10 == 0, (5000 ** rng.random((2500, 80))).astype(np.int32) - 1
-    ranks[:, :13] = (ranks[:, :13] + 97 * (1 + np.arange(2500)[:, None] % 10)) % 5000
-    X = normalize(sp.csr_array((np.log(ranks.ravel() + 2.0), ranks.ravel(), np.arange(2501, dtype=np.int32) * 80)))
+def text(n, d):
+    """Unit-length rows of words with Zipf frequencies, and their ten topics."""
+    topics, ranks = np.arange(n) % 10, (d ** np.random.default_rng(0).random((n, 80))).astype(np.int32) - 1
+    ranks[:, :13] = (ranks[:, :13] + 97 * (1 + topics[:, None])) % d
+    X = sp.csr_array((np.log(ranks.ravel() + 2.0), ranks.ravel(), np.arange(n + 1, dtype=np.int32) * 80))
     X.sum_duplicates()
+    return normalize(X), topics
+
+
+@pytest.mark.parametrize("topic", [4, 6])
+def test_l1_goes_on_when_a_rough_solve_makes_no_move(topic):
+    X, topics = text(4000, 20_000)
+    assert LinearSVC(penalty="l1", max_iter=60).fit(X, topics == topic).n_iter_ < 30
+
+
+@pytest.mark.filterwarnings("ignore:Liblinear failed")
+def test_l1_on_text_is_no_worse_than_liblinear():
+    X, topics = text(2500, 5000)
+    y = topics == 0
     for C in (0.3, 1, 3):
         ours, theirs = (
             kind(penalty="l1", C=C, intercept_scaling=1, random_state=0).fit(X, y)
